@@ -1,0 +1,39 @@
+"""A language model as part of ordinary code."""
+
+from ail import agents
+from ail._errors import (
+    AgentError,
+    AIError,
+    BudgetError,
+    CancelError,
+    ConfigError,
+    ParseError,
+    TimeoutError,
+    ToolError,
+    ValidationError,
+)
+from ail._operations.act import ActResult
+from ail._record import Record
+from ail._runtime import AsyncConversation, AsyncRuntime
+from ail._types import sorted_by_model as sorted
+from ail_sync._runtime import Conversation, Runtime
+
+__all__ = [
+    "AIError",
+    "ActResult",
+    "AgentError",
+    "AsyncConversation",
+    "AsyncRuntime",
+    "BudgetError",
+    "CancelError",
+    "ConfigError",
+    "Conversation",
+    "ParseError",
+    "Record",
+    "Runtime",
+    "TimeoutError",
+    "ToolError",
+    "ValidationError",
+    "agents",
+    "sorted",
+]

@@ -1,0 +1,103 @@
+"""What the two runtimes share word for word: construction, decorators and the plain blocks."""
+
+import builtins
+from collections.abc import Callable, Coroutine
+from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
+
+from ail._blocks.frames import Caller
+from ail._blocks.retry import Errors, Retry
+from ail._blocks.timeout import Duration, Timeout
+from ail._engine import Engine
+from ail._errors import ConfigError, ValidationError
+from ail._execution import drive
+from ail._memory.kept import Embedder
+from ail._operations.decision import Decisions
+from ail._people import UI
+from ail._tools import Tool, make_plugin, mark_tool
+from ail._types import register
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _no_loop(_: object) -> NoReturn:
+    raise ConfigError("With AsyncRuntime, enter this block with `async with`.")
+
+
+class BaseRuntime:
+    _may_block: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        agent: object = None,
+        *,
+        agent_factory: Callable[[], object] | None = None,
+        ui: UI | None = None,
+        embedder: Embedder | None = None,
+    ) -> None:
+        """
+        Args:
+            agent: any object with `send(message) -> str`, blocking or async, or a `ChatAgent`.
+            agent_factory: in place of `agent`, makes a fresh one for each call.
+            ui: where `ask_user`, `confirm` and `show` go. The default is the terminal.
+            embedder: lets `memory.search` compare meanings without calling the agent.
+        """
+        self._engine = Engine(agent, agent_factory, ui, embedder)
+
+    @staticmethod
+    def _drive(coroutine: Coroutine[Any, Any, T]) -> T:
+        return drive(coroutine, _no_loop)
+
+    def retry(self, max: int = 3, on: Errors = ValidationError) -> Retry:
+        """Run a block up to `max` times, rolling the conversation back after each `on` error.
+
+        Use it as `with ai.retry():`, as `@ai.retry()`, or as `for attempt in ai.retry():` with
+        `with attempt:` inside. Side effects of the block are repeated too.
+        """
+        return Retry(max, on, self._drive, self._may_block)
+
+    def timeout(self, duration: Duration) -> Timeout:
+        """A block whose calls raise `ail.TimeoutError` once `duration`, such as "30s", is up."""
+        return Timeout(duration)
+
+    def decisions(self) -> Decisions:
+        """A block that lists each judge, pick and validate made in it, with its probability."""
+        return Decisions()
+
+    @overload
+    def tool(self, function: F, /, *, confirm: bool = False) -> F: ...
+    @overload
+    def tool(self, /, *, confirm: bool = False) -> Callable[[F], F]: ...
+    def tool(self, function: F | None = None, /, *, confirm: bool = False) -> F | Callable[[F], F]:
+        """Offer a function to `act`. With `confirm`, the person must approve each call by a model."""
+
+        def decorate(function: F) -> F:
+            tool = Tool(function, confirm=confirm, scope=Caller().local_types())
+            self._engine.register(tool)
+            mark_tool(tool)
+            return function
+
+        return decorate if function is None else decorate(function)
+
+    @overload
+    def skill(self, function: F, /) -> F: ...
+    @overload
+    def skill(self, /) -> Callable[[F], F]: ...
+    def skill(self, function: F | None = None, /) -> F | Callable[[F], F]:
+        """Mark a function made of `ai.*` calls. `act` sees it only in `context(tools=[...])`."""
+
+        def decorate(function: F) -> F:
+            mark_tool(Tool(function, scope=Caller().local_types()))
+            return function
+
+        return decorate if function is None else decorate(function)
+
+    def plugin(self, cls: builtins.type[T], /) -> T:
+        """Replace a class with its one instance, whose methods `context(tools=[...])` can offer."""
+        instance: T = make_plugin(cls)
+        return instance
+
+    @dataclass_transform()
+    def type(self, cls: builtins.type[T], /) -> builtins.type[T]:
+        """Make a class a dataclass, for `extract` and `eval`."""
+        return register(cls, Caller().local_types())

@@ -1,0 +1,1 @@
+"""The blocks. Each is written once, as coroutines, and entered with `with` or `async with`."""

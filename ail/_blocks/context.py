@@ -1,0 +1,153 @@
+"""`context` and `conversation`: opening one, and the methods that edit its history."""
+
+from collections.abc import Iterable, Mapping
+from contextvars import Token
+from dataclasses import dataclass, field, replace
+from typing import TypedDict
+
+from ail._blocks.frames import Caller
+from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._engine import Engine
+from ail._errors import ConfigError
+from ail._messages import Checkpoint, Message
+from ail._operations.compact import summarise
+from ail._people import UI, checked_ui
+from ail._prompts import render
+from ail._tools import toolbox_of
+from ail._transcript import EVERYTHING, Change, State
+from ail.agents._chat import guarded
+from ail.agents._stateful import SnapshotAgent
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `context` and `conversation`, besides `system` and `model`."""
+
+    user: str | None
+    id: str | None
+    tools: Iterable[object] | None
+    ui: UI | None
+    votes: int | None
+    compact_at: int | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A conversation as it was. It can be restored any number of times, for the same user."""
+
+    state: State = field(repr=False)
+    user: str | None
+
+
+def open_conversation(engine: Engine, system: str, model: str, options: Options) -> Conversation:
+    """A new conversation that starts from the current one."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise ConfigError(f"A context has no option `{min(unknown)}`.")
+    outer = engine.current()
+    outer.require_open()
+    settings, user, tools = outer.settings, options.get("user"), options.get("tools")
+    for name in ("user", "id"):
+        check_name(name, options.get(name))
+    for name in ("votes", "compact_at"):
+        count = options.get(name)
+        if count is not None and (type(count) is not int or count < 1):
+            raise ConfigError(f"`{name}` must be a whole number from 1 up, not {count!r}.")
+    if model and "model" not in engine.agent.features:
+        raise ConfigError(
+            f"{engine.agent.model or 'This agent'} cannot switch to the model {model!r}. "
+            "Make another runtime with an agent for it."
+        )
+    if user is not None:
+        engine.admit(user, settings.user)
+    settings = replace(
+        settings,
+        system="\n\n".join(filter(None, (settings.system, render(system or "")))),
+        model=model or settings.model,
+        user=user or settings.user,
+        tools=settings.tools if tools is None else toolbox_of(tools, engine.tools),
+        ui=checked_ui(options.get("ui")) or settings.ui,
+        votes=options.get("votes") or settings.votes,
+        compact_at=options.get("compact_at") or settings.compact_at,
+    )
+    return Conversation(engine, settings, State(outer.history, outer.state.checkpoint))
+
+
+def check_name(kind: str, name: object) -> None:
+    if name is not None and not (isinstance(name, str) and name):
+        raise ConfigError(f"`{kind}` must be a string that is not empty, not {name!r}.")
+
+
+class ContextBlock:
+    """Makes a conversation the current one of its runtime for the length of a block."""
+
+    def __init__(self, engine: Engine, system: str, model: str, options: Options) -> None:
+        self._arguments = engine, system, model, options
+        self._token: Token[Mapping[Engine, Conversation]] | None = None
+
+    async def enter(self) -> Conversation:
+        if self._token is not None:
+            raise ConfigError("This context has been entered. Call ai.context() for each block.")
+        if Caller(through_contextlib=True).would_yield_from_block():
+            raise ConfigError(
+                "A `with ai.context()` block that yields would leak into the generator's caller. "
+                "Use `chat = ai.conversation(...)`, and call chat.ask(...) and so on."
+            )
+        self._conversation = open_conversation(*self._arguments)
+        await self._conversation.refresh()
+        self._token = CONTEXTS.set(with_conversation(self._conversation))
+        return self._conversation
+
+    def exit(self) -> None:
+        assert self._token is not None
+        self._conversation.closed = True
+        try:
+            CONTEXTS.reset(self._token)
+        except ValueError:
+            raise ConfigError(
+                "This context was entered in one task or thread and left in another, so the code "
+                "between did not run in it. In FastAPI, make the dependency `async def`."
+            ) from None
+
+
+def history(conversation: Conversation) -> list[Message]:
+    return list(conversation.history)
+
+
+async def remember(conversation: Conversation, content: object) -> None:
+    conversation.require_open()
+    await conversation.commit(Change((Message("background", render(content)),)))
+
+
+async def reset(conversation: Conversation) -> None:
+    conversation.require_open()
+    agent, checkpoint = conversation.engine.agent, None
+    if isinstance(agent, SnapshotAgent) and agent.offers("reset"):
+        snapshot = await guarded(agent.transform("reset", None))
+        checkpoint = Checkpoint(agent.agent, None, (), snapshot)
+    await conversation.commit(Change((), checkpoint, replaces=EVERYTHING))
+
+
+async def save(conversation: Conversation) -> Snapshot:
+    conversation.require_open()
+    await conversation.refresh()
+    state = State(conversation.history, conversation.state.checkpoint)
+    return Snapshot(state, conversation.settings.user)
+
+
+async def restore(conversation: Conversation, snapshot: Snapshot) -> None:
+    conversation.require_open()
+    if not isinstance(snapshot, Snapshot):
+        raise ConfigError("`restore` takes what `save` returned.")
+    if snapshot.user not in (None, conversation.settings.user):
+        raise ConfigError("This snapshot belongs to another user.")
+    await conversation.commit(Change(*snapshot.state, replaces=EVERYTHING))
+
+
+async def compact(conversation: Conversation) -> None:
+    conversation.require_open()
+    await conversation.refresh()
+    agent = conversation.engine.agent
+    if isinstance(agent, SnapshotAgent) and agent.offers("compact"):
+        if start := agent.usable(conversation.state.checkpoint, conversation.history):
+            snapshot = await guarded(agent.transform("compact", start))
+            return await conversation.commit(Change((), start._replace(snapshot=snapshot)))
+    await summarise(conversation)

@@ -1,0 +1,193 @@
+"""`parallel`: branches that start together when the block ends."""
+
+import functools
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from contextvars import Context, copy_context
+from types import TracebackType
+from typing import Any, ParamSpec, Self, TypeVar, overload
+
+from ail._blocks.frames import Caller
+from ail._blocks.retry import Driver
+from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._deadline import check_deadline
+from ail._engine import Engine
+from ail._errors import ConfigError
+from ail._execution import gather, invoke
+from ail._operations.base import Operation
+from ail._operations.compact import compact_if_long
+from ail._operations.run import run
+from ail._pending import Pending, resolved
+from ail._position import Path, enter_branch, next_path
+from ail._transcript import Change
+from ail._verbs import Verbs
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Job = Callable[[Conversation], Awaitable[Any]]
+
+_DEEPEST = 32
+
+
+class _Branch:
+    def __init__(self, job: Job, parent: Conversation) -> None:
+        self.job = job
+        self.parent = parent
+        self.scopes: Context = copy_context()
+        self.cell: list[Any] = []
+
+    async def run(self, path: Path | None, index: int) -> Any:
+        for variable, value in self.scopes.items():  # a block may have been opened around this one
+            if variable.name.startswith("ail."):
+                variable.set(value)
+        enter_branch(path, index)
+        self.conversation = self.parent.branch()
+        self.start = len(self.conversation.history)
+        CONTEXTS.set(with_conversation(self.conversation))
+        return await self.job(self.conversation)
+
+
+class Parallel(Verbs):
+    """Has every verb, and `task`. Their results can be read once the block has ended."""
+
+    def __init__(self, engine: Engine, drive: Driver[Any] | None) -> None:
+        self._engine = engine
+        self._drive = drive
+        self._branches: list[_Branch] = []
+        self._handles: list[weakref.ref[Pending]] = []
+        self._caller: Caller | None = None
+
+    @property
+    def results(self) -> list[Any]:
+        """Every branch's value, in the order written."""
+        return [resolved(Pending(branch.cell)) for branch in self._branches]
+
+    @overload
+    def task(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+    @overload
+    def task(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+    def task(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Run any function, blocking or async, as a branch."""
+        if not callable(function):
+            raise ConfigError(
+                "p.task takes the function, then its arguments: p.task(search, query)."
+            )
+        named = {name: resolved(value) for name, value in kwargs.items()}
+        bound = functools.partial(function, *map(resolved, args), **named)
+        return self._add(lambda _: self._invoke(bound))
+
+    async def _invoke(self, bound: Callable[[], Any]) -> Any:
+        check_deadline()
+        return await invoke(bound, owner=self)
+
+    def _run(self, operation: Operation[T]) -> T:
+        result: T = self._add(lambda conversation: run(conversation, operation))
+        return result
+
+    def _add(self, job: Job) -> Any:
+        if self._caller is None:
+            raise ConfigError("Add branches only inside the `parallel` block.")
+        parent = self._engine.current()
+        parent.require_open()
+        branch = _Branch(job, parent)
+        handle = Pending(branch.cell)
+        self._branches.append(branch)
+        self._handles.append(weakref.ref(handle))
+        return handle
+
+    def __enter__(self) -> Self:
+        if self._drive is None:
+            raise ConfigError("With AsyncRuntime, write `async with ai.parallel() as p:`.")
+        return self._open()
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        assert self._drive is not None
+        self._drive(self._close(error))
+
+    async def __aenter__(self) -> Self:
+        return self._open()
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self._close(error)
+
+    def _open(self) -> Self:
+        if self._caller is not None or self._branches:
+            raise ConfigError("This block has been used. Call ai.parallel() once for each block.")
+        self._caller = Caller(through_contextlib=True)
+        return self
+
+    async def _close(self, error: BaseException | None) -> None:
+        caller, self._caller = self._caller, None
+        if error is not None or caller is None or not self._branches:
+            return
+        parents = dict.fromkeys(branch.parent for branch in self._branches)
+        for parent in parents:
+            await parent.refresh()
+            await compact_if_long(parent)
+        path = next_path()
+        jobs = [functools.partial(b.run, path, index) for index, b in enumerate(self._branches)]
+        values = await gather(jobs, isolated=True)
+        for parent in parents:
+            own = (branch for branch in self._branches if branch.parent is parent)
+            if entries := tuple(e for b in own for e in b.conversation.history[b.start :]):
+                await parent.commit(Change(entries))
+        for branch, value in zip(self._branches, values, strict=True):
+            branch.cell.append(value)
+        _Replacement(self._handles).in_variables_of(caller)
+
+
+class _Replacement:
+    """Puts values in place of their stand-ins, and stops as soon as no stand-in is left.
+
+    Only names that the block uses are searched, a step of each in turn, so large data beside the
+    results costs no more than the results do.
+    """
+
+    def __init__(self, handles: list[weakref.ref[Pending]]) -> None:
+        self._handles = handles
+        self._seen: set[int] = set()
+
+    def in_variables_of(self, caller: Caller) -> None:
+        variables = caller.variables()
+        searches = deque(self._search(variables, name, 0) for name in caller.names_used_since())
+        while searches and self._any_left():
+            search = searches.popleft()
+            if next(search, False):
+                searches.append(search)
+
+    def _any_left(self) -> bool:
+        while self._handles and self._handles[-1]() is None:
+            self._handles.pop()
+        return bool(self._handles)
+
+    def _search(self, holder: Any, key: Any, depth: int) -> Iterator[bool]:
+        value = holder[key] if depth else holder.lookup(key)
+        kind = type(value)
+        if kind is Pending:
+            if value._ail_cell:  # else it belongs to an enclosing block
+                holder[key] = value = resolved(value)
+        elif depth < _DEEPEST and issubclass(kind, tuple):
+            changed = {}
+            for index in reversed(range(len(value))):
+                slot = [value[index]]
+                yield from self._search(slot, 0, depth + 1)
+                if slot[0] is not value[index]:
+                    changed[index] = slot[0]
+            if changed:
+                items = [changed.get(index, item) for index, item in enumerate(value)]
+                holder[key] = value = getattr(kind, "_make", kind)(items)
+        elif depth < _DEEPEST and issubclass(kind, list | dict) and id(value) not in self._seen:
+            self._seen.add(id(value))
+            # From the end, where new results are appended.
+            with suppress(RuntimeError, LookupError):  # shared data that another thread is changing
+                for inner in reversed(value if isinstance(value, dict) else range(len(value))):
+                    yield from self._search(value, inner, depth + 1)
+        yield True

@@ -1,0 +1,118 @@
+"""A conversation: its settings, its transcript, and the one place where that changes."""
+
+import threading
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ail._attempt import current_attempt
+from ail._errors import ConfigError
+from ail._messages import Message
+from ail._transcript import EMPTY, Change, State
+
+if TYPE_CHECKING:
+    from ail._engine import Engine
+    from ail._people import UI
+    from ail._tools import Toolbox
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What the enclosing contexts have chosen. `system` is None outside any context."""
+
+    system: str | None = None
+    model: str = ""
+    user: str | None = None
+    tools: "Toolbox | None" = None
+    ui: "UI | None" = None
+    votes: int = 1
+    compact_at: int | None = None
+
+
+class Conversation:
+    """A transcript that is safe to share between tasks and threads.
+
+    Changes made inside `retry` are provisional: visible at once, but final only if the attempt is
+    accepted. A rollback therefore removes that attempt's turns and no one else's.
+    """
+
+    def __init__(
+        self, engine: "Engine", settings: Settings, state: State = EMPTY, records: bool = True
+    ) -> None:
+        self.engine = engine
+        self.settings = settings
+        self.records = records
+        self.is_branch = False
+        self.closed = False
+        self.state = self._settled = state
+        self._provisional: list[Change] = []
+        self._lock = threading.Lock()
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        return self.state.entries
+
+    def require_open(self) -> None:
+        if self.engine.closed:
+            raise ConfigError("This runtime has been closed.")
+        if self.closed:
+            raise ConfigError(
+                "This context's `with` block has ended. Finish the work inside the block, or use "
+                "ai.conversation() for a conversation that outlives one."
+            )
+
+    def branch(self, records: bool = True) -> "Conversation":
+        """A copy that sees the history so far, and whose own turns do not come back by themselves."""
+        state = State(self.history, self.state.checkpoint)
+        settings = self.settings
+        if settings.compact_at is not None:
+            settings = replace(settings, compact_at=None)
+        branch = Conversation(self.engine, settings, state, records and self.records)
+        branch.is_branch = True
+        return branch
+
+    async def refresh(self) -> None:
+        """Take in what others have added. Only a stored conversation has others."""
+
+    async def commit(self, change: Change) -> None:
+        if not self.records:
+            return
+        attempt = current_attempt()
+        if attempt is None:
+            await self.settle([change])
+        elif not attempt.rejected:
+            with self._lock:
+                self._provisional.append(change)
+                self.state = change.apply(self.state)
+            attempt.changes.setdefault(self, []).append(change)
+
+    async def settle(self, changes: list[Change]) -> None:
+        """Make changes final."""
+        with self._lock:
+            for change in changes:
+                self._settled = change.apply(self._settled)
+            self._rebuild(without=changes)
+
+    def discard(self, changes: list[Change]) -> None:
+        """Forget provisional changes."""
+        with self._lock:
+            self._rebuild(without=changes)
+
+    def _rebuild(self, without: list[Change]) -> None:
+        state = self._settled
+        if self._provisional:
+            gone = set(map(id, without))
+            self._provisional = [change for change in self._provisional if id(change) not in gone]
+            for change in self._provisional:
+                state = change.apply(state)
+        self.state = state
+
+
+CONTEXTS: ContextVar[Mapping["Engine", Conversation]] = ContextVar("ail.contexts", default={})  # noqa: B039
+"""Each runtime's current conversation. The mapping is replaced, never changed."""
+
+
+def with_conversation(conversation: Conversation) -> Mapping["Engine", Conversation]:
+    """A value for CONTEXTS in which `conversation` is its runtime's current one."""
+    return {**CONTEXTS.get(), conversation.engine: conversation}

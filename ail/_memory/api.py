@@ -1,0 +1,91 @@
+"""`ai.memory` on the async runtime."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+from ail._calls import call
+from ail._conversation import Conversation
+from ail._errors import ConfigError, MissingKeyError
+from ail._memory.agents_own import AgentsOwnMemory
+from ail._memory.shelf import Item
+from ail._prompts import OMITTED, render
+
+T = TypeVar("T")
+
+
+class AsyncMemory:
+    """Facts that outlast a conversation. Under `context(user=...)` they are that user's alone."""
+
+    def __init__(self, conversation: Callable[[], Conversation]) -> None:
+        self._conversation = conversation
+
+    async def save(self, content: object, key: str = "", tags: Iterable[str] = ()) -> str:
+        """Keep `content`, replacing whatever had the same key. Returns the key, made up if none."""
+        conversation = self._scope()
+        memory = conversation.engine.memory
+        item = Item(_key(key), render(content), _tags(tags))
+
+        async def save() -> str:
+            named = item.key or isinstance(memory, AgentsOwnMemory)
+            keyed = item if named else item._replace(key=os.urandom(12).hex())
+            await memory.save(conversation.settings.user, keyed)
+            return keyed.key
+
+        return await call("memory", "save", save)
+
+    @overload
+    async def get(self, key: str) -> str: ...
+    @overload
+    async def get(self, key: str, default: T) -> str | T: ...
+    async def get(self, key: str, default: Any = OMITTED) -> Any:
+        """What was saved under `key`. Without `default`, a missing key raises a `KeyError`."""
+        scope = self._scope()
+        content = await call(
+            "memory", "get", scope.engine.memory.get, scope.settings.user, _key(key)
+        )
+        if content is None and default is OMITTED:
+            raise MissingKeyError(
+                f"No memory has the key {key!r}. Pass default= if that is expected."
+            )
+        return default if content is None else content
+
+    async def delete(self, key: str) -> bool:
+        """Forget what was saved under `key`. False if there was nothing."""
+        scope = self._scope()
+        return await call(
+            "memory", "delete", scope.engine.memory.delete, scope.settings.user, _key(key)
+        )
+
+    async def search(self, query: str, top_k: int = 5, tags: Iterable[str] = ()) -> list[str]:
+        """The `top_k` memories nearest in meaning to `query`, of those that have all the `tags`."""
+        if type(top_k) is not int or top_k < 0:
+            raise ConfigError(f"top_k must be a whole number, not {top_k!r}.")
+        scope = self._scope()
+        search = scope.engine.memory.search
+        return (
+            await call("memory", "search", search, scope, render(query), top_k, _tags(tags))
+            if top_k
+            else []
+        )
+
+    def _scope(self) -> Conversation:
+        conversation = self._conversation()
+        conversation.require_open()
+        if conversation.settings.user is None and conversation.engine.has_served_a_user:
+            raise ConfigError(
+                "This runtime serves users, and this memory call is outside any user's context. A "
+                "new thread inherits none: open ai.context(user=...) in it. For shared memories, "
+                'use a name of their own, such as user="shared".'
+            )
+        return conversation
+
+
+def _key(key: object) -> str:
+    if not isinstance(key, str):
+        raise ConfigError(f"A memory key must be a string, not {key!r}.")
+    return key
+
+
+def _tags(tags: Iterable[str] | None) -> tuple[str, ...]:
+    return (tags,) if isinstance(tags, str) else tuple(dict.fromkeys(map(str, tags or ())))

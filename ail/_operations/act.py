@@ -1,0 +1,162 @@
+"""`act`: lets the model call tools."""
+
+import json
+from functools import partial
+from typing import Any, NamedTuple
+
+from ail._calls import call
+from ail._conversation import CONTEXTS, with_conversation
+from ail._errors import ConfigError, ToolError, UnsupportedFeatureError
+from ail._execution import invoke
+from ail._fencing import fenced
+from ail._messages import Message, Reply, ToolCall
+from ail._operations.base import Operation, Turn
+from ail._operations.tool_choice import choose_by_score, reply_schema
+from ail._people import confirm
+from ail._prompts import instruction, render, sections
+from ail._reading.actions import Intent, read_action, read_native_action
+from ail._tools import Toolbox
+
+FORMAT = (
+    '{"tool": "<name>", "args": {"param": value}}\n'
+    'To answer with no tool: {"answer": "..."}\n'
+    "Raw JSON only."
+)
+
+
+class ToolUse(NamedTuple):
+    """One call of a tool. If it raised `ToolError`, `error` is the message and `result` is None."""
+
+    name: str
+    args: dict[str, Any]
+    result: Any
+    error: str | None = None
+
+
+class ActResult(str):
+    """The model's answer or, if the steps ran out (`finished` is False), the last tool's result."""
+
+    calls: list[ToolUse]
+    finished: bool
+
+
+class _Round(NamedTuple):
+    reply: Reply
+    intents: list[Intent]
+    outputs: list[str]
+
+
+class Act(Operation[ActResult]):
+    name = "act"
+    role = "You are an autonomous agent. Select the most appropriate tool and call it."
+    prompt: str
+
+    def __init__(self, task: str, max_steps: int, values: dict[str, object]) -> None:
+        if type(max_steps) is not int or max_steps < 1:
+            raise ConfigError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
+        self.task = instruction("instruction", task, values)
+        self.prompt, self.attachments = self.task.text, self.task.attachments
+        self.max_steps = max_steps
+
+    async def perform(self, turn: Turn) -> ActResult:
+        conversation = turn.conversation
+        toolbox = conversation.settings.tools or conversation.engine.tools
+        if not toolbox.tools:
+            raise ConfigError("`act` has no tools. Add @ai.tool, or use ai.context(tools=[...]).")
+        rounds: list[_Round] = []
+        uses: list[ToolUse] = []
+        for steps_left in reversed(range(self.max_steps)):
+            reply, decision = await self._decide(turn, toolbox, rounds)
+            if isinstance(decision, str):
+                return self._result(turn, decision, uses, rounds, finished=True)
+            outputs = []
+            for intent in decision:
+                try:
+                    value, error = await _use(turn, intent), None
+                except ToolError as failure:
+                    if not steps_left:
+                        raise
+                    value, error = None, str(failure)
+                uses.append(ToolUse(intent.tool.name, intent.arguments, value, error))
+                outputs.append(render(value) if error is None else f"Error: {error}")
+            rounds.append(_Round(reply, decision, outputs))
+        return self._result(turn, rounds[-1].outputs[-1], uses, rounds, finished=False)
+
+    async def _decide(
+        self, turn: Turn, toolbox: Toolbox, rounds: list[_Round]
+    ) -> tuple[Reply, str | list[Intent]]:
+        if turn.supports("tools"):
+            request = turn.request(self.prompt, tools=toolbox.specs)
+            request.turns += tuple(message for each in rounds for message in _native_turns(each))
+            try:
+                return await turn.read(request, lambda r: (r, read_native_action(r, toolbox)))
+            except UnsupportedFeatureError:
+                pass
+        if turn.supports("scoring"):
+            return Reply(), await choose_by_score(turn, self.task, toolbox, _log(rounds))
+        frame = sections(
+            ("Task", self.prompt),
+            ("Available Tools", toolbox.listing),
+            ("Output Format", FORMAT),
+        )
+        request = turn.request(
+            frame, schema=reply_schema(toolbox) if turn.supports("schema") else None
+        )
+        request.turns += tuple(message for each in rounds for message in _prompted_turns(each))
+        return await turn.read(request, lambda r: (r, read_action(r.text, toolbox)))
+
+    def _result(
+        self, turn: Turn, text: str, uses: list[ToolUse], rounds: list[_Round], finished: bool
+    ) -> ActResult:
+        if rounds and turn.conversation.records:
+            turn.entries += (Message("note", sections(("Tool Calls", _log(rounds)))),)
+        turn.record_exchange(self.prompt, text)
+        result = ActResult(text)
+        result.calls, result.finished = uses, finished
+        return result
+
+
+async def _use(turn: Turn, intent: Intent) -> Any:
+    tool = intent.tool
+    if tool.confirm:
+        await confirm(turn.conversation, f"Run {tool.name} with {render(intent.arguments)}?")
+    # The tool's own ai.* calls see the user and the history, and leave no trace in it.
+    token = CONTEXTS.set(with_conversation(turn.conversation.branch(records=False)))
+    try:
+        action = partial(invoke, tool.bound(intent.arguments), owner=tool, awaits=tool.awaits)
+        return await call("tool", tool.name, action)
+    finally:
+        CONTEXTS.reset(token)
+
+
+def _log(rounds: list[_Round]) -> str:
+    return "\n".join(
+        fenced(f"{intent.tool.name}({render(intent.arguments)}) returned: {output}")
+        for each in rounds
+        for intent, output in zip(each.intents, each.outputs, strict=True)
+    )
+
+
+def _native_turns(done: _Round) -> list[Message]:
+    calls: tuple[ToolCall, ...] = done.reply.tool_calls
+    if not calls:  # the model wrote its call as text
+        return _prompted_turns(done)
+    return [
+        Message("assistant", done.reply.text, tool_calls=calls, native=done.reply.native),
+        *(
+            Message("tool", out, tool_call_id=c.id)
+            for c, out in zip(calls, done.outputs, strict=True)
+        ),
+    ]
+
+
+def _prompted_turns(done: _Round) -> list[Message]:
+    turns = []
+    for intent, output in zip(done.intents, done.outputs, strict=True):
+        written = f'{{"tool": {json.dumps(intent.tool.name, ensure_ascii=False)}, "args": {render(intent.arguments)}}}'
+        result = sections(("Tool Result", fenced(output) or '""'))
+        turns += [
+            Message("assistant", written),
+            Message("user", f"{result}\nCall another tool, or answer."),
+        ]
+    return turns

@@ -1,0 +1,134 @@
+"""What all operations share: building requests, asking again, and noting what to record."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, TypeVar
+
+from ail._calls import call_model
+from ail._conversation import Conversation
+from ail._errors import AgentError, ContextOverflowError, ParseError, UnreadableError
+from ail._messages import Attachment, Checkpoint, Message, Reply, Request
+from ail._prompts import sections
+from ail.agents._chat import Emit
+
+T = TypeVar("T")
+
+RE_ASKS = 2
+QUOTED_CHARS = 2_000
+ASSISTANT = "You are a helpful assistant executing a task as instructed."
+
+
+class Operation(Generic[T]):
+    """One call of a verb. Its arguments are checked and rendered when it is made."""
+
+    name: ClassVar[str]
+    role: ClassVar[str]
+    attachments: tuple[Attachment, ...] = ()
+    # The prompt of an operation that writes content, by which `retry` knows it again.
+    prompt: str | None = None
+
+    async def perform(self, turn: "Turn") -> T:
+        raise NotImplementedError
+
+
+class Turn:
+    """One operation's view of a conversation. Nothing is recorded until the operation succeeds."""
+
+    def __init__(self, conversation: Conversation, operation: Operation[Any]) -> None:
+        self.conversation = conversation
+        self.operation = operation
+        self.history = conversation.history
+        self.checkpoint = conversation.state.checkpoint
+        self.advice = ""
+        self.make_room: Callable[[], Awaitable[bool]] | None = None
+        self.entries: tuple[Message, ...] = ()
+        self.reached: Checkpoint | None = None
+
+    def supports(self, feature: str) -> bool:
+        return feature in self.conversation.engine.agent.features
+
+    def on_behalf_of(self, operation: Operation[Any]) -> "Turn":
+        """A turn for an operation that is one step of this one."""
+        turn = Turn(self.conversation, operation)
+        turn.history, turn.checkpoint = self.history, self.checkpoint
+        return turn
+
+    def opening(self, content: str, role: str = "") -> Message:
+        """The user turn. In a context the system text is fixed, so the role line goes here."""
+        if self.conversation.settings.system is not None and self.operation.name != "ask":
+            content = f"{role or self.operation.role}\n{content}"
+        return Message("user", content, self.operation.attachments)
+
+    def request(self, content: str, role: str = "", **options: Any) -> Request:
+        settings = self.conversation.settings
+        in_context = settings.system is not None
+        if self.advice:
+            content = f"{content}\n\n{self.advice}"
+        return Request(
+            self.operation.name,
+            settings.system or (ASSISTANT if in_context else role or self.operation.role),
+            (self.opening(content, role),),
+            self.history,
+            settings.model,
+            checkpoint=self.checkpoint,
+            **options,
+        )
+
+    def aside(self, content: str, system: str = ASSISTANT, **options: Any) -> Request:
+        """A request with no history, to measure what the model says without this conversation."""
+        turns = (Message("user", content),)
+        return Request(
+            self.operation.name, system, turns, (), self.conversation.settings.model, **options
+        )
+
+    async def send(self, request: Request, emit: Emit | None = None) -> Reply:
+        """Make one call. If the history no longer fits, compact it and try once more."""
+        engine = self.conversation.engine
+        try:
+            reply = await call_model(engine, request, emit)
+        except ContextOverflowError:
+            if not (request.history and self.make_room and await self.make_room()):
+                raise
+            self.make_room = None
+            request.history = self.history = self.conversation.history
+            reply = await call_model(engine, request, emit)
+        if reply.finish == "refusal":
+            raise AgentError(f"The model refused to answer. {reply.text[:QUOTED_CHARS]}".strip())
+        return reply
+
+    async def read(
+        self, request: Request, reader: Callable[[Reply], T], first: Reply | None = None
+    ) -> T:
+        """Call until `reader` accepts a reply, telling the model each time what was wrong."""
+        for _ in range(RE_ASKS + 1):
+            reply, first = first or await self.send(request), None
+            try:
+                if reply.finish == "length":
+                    raise UnreadableError("it was cut off at the length limit, so be briefer")
+                result = reader(reply)
+            except UnreadableError as error:
+                reason = str(error)
+            else:
+                self.reached = reply.checkpoint
+                return result
+            raw = reply.text or " ".join(f"{c.name}({c.arguments})" for c in reply.tool_calls)
+            exchange = (
+                Message("assistant", raw[:QUOTED_CHARS] or "(nothing)"),
+                Message("user", f"That reply cannot be used: {reason}. Reply again as was asked."),
+            )
+            request = replace(request, turns=request.turns + exchange)
+        raise ParseError(
+            f"The model gave no usable reply to `{request.operation}` in {RE_ASKS + 1} tries: "
+            f"{reason}. The last one is in `.raw`, and starts {raw[:80]!r}.",
+            raw,
+        )
+
+    def record_exchange(self, content: str, answer: str) -> None:
+        if self.conversation.records:
+            self.entries += (self.opening(content), Message("assistant", answer))
+
+    def record_note(self, inputs: str, result: str) -> None:
+        """Keep the result out of the assistant's turns, where a model would learn to copy it."""
+        if self.conversation.records:
+            note = f"{inputs}\n{sections(('Result', result))}"
+            self.entries += (Message("note", note, self.operation.attachments),)

@@ -1,0 +1,162 @@
+"""`eval`: scores from 0 to 1."""
+
+import json
+import re
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from ail._errors import ConfigError, UnreadableError
+from ail._execution import gather
+from ail._fencing import fenced
+from ail._operations.base import Operation, Turn
+from ail._operations.claims import Claim
+from ail._operations.decision import samples, weigh_labels
+from ail._operations.evidence import weigh_claim
+from ail._prompts import data, instruction, jsonable, render, sections
+from ail._reading.conform import resolve
+from ail._reading.text import half_width, short_answer
+from ail._reading.typed import read_typed
+from ail._types import target_of
+
+GRADES = "01234"
+GRADE_FORMAT = "Reply with only one digit, from 0 (not at all) to 4 (completely)."
+_SCORE_LINE = re.compile(
+    r"^[\s*\d.-]*([^\W\d][\w ]{0,60}?)\**\s*[:=][\s*]*(\S+?)[,;。*]*[ \r]*$", re.MULTILINE
+)
+
+
+class Eval(Operation[Any]):
+    name = "eval"
+    role = "You are an objective evaluator. Score from 0.0 to 1.0."
+
+    def __init__(
+        self, content: object, criterion: str, type: Any, values: dict[str, object]
+    ) -> None:
+        self.content = data(content)
+        self.criterion = instruction("criterion", criterion, values)
+        self.attachments = self.content.attachments + self.criterion.attachments
+        self.is_single = type in (None, float)
+        described = {}
+        if self.is_single:
+            type = {"score": self.criterion.text or "overall quality"}
+        if isinstance(type, dict):  # a string in place of a type describes the dimension
+            described = {name: text for name, text in type.items() if isinstance(text, str)}
+            type = type | dict.fromkeys(described, float)
+        self.target = target_of(type)
+        self.fields = resolve(self.target.schema, self.target.schema).get("properties", {})
+        if not self.fields:
+            raise ConfigError('The `type` of eval needs fields, as in {"relevance": float}.')
+        self.dimensions: dict[str, str] = {
+            name: described.get(name) or field.get("description") or name.replace("_", " ")
+            for name, field in self.fields.items()
+        }
+        self.scored = [name for name, field in self.fields.items() if _is_score(field)]
+
+    def _inputs(self, dimensions: dict[str, str]) -> str:
+        return sections(
+            ("Content", self.content.text or '""'),
+            ("Criterion", "" if self.is_single else self.criterion.text),
+            ("Dimensions", "\n".join(f"- {name}: {text}" for name, text in dimensions.items())),
+        )
+
+    async def perform(self, turn: Turn) -> Any:
+        scores = None
+        if turn.supports("logprobs") and all(
+            f.get("type") == "number" and len(f.keys() - {"description", "default"}) == 1
+            for f in self.fields.values()
+        ):
+            scores = await self._expected(turn)
+        result = self.target.build(scores) if scores else await self._written(turn)
+        result = result["score"] if self.is_single else result
+        if turn.conversation.records:
+            turn.record_note(self._inputs(self.dimensions), fenced(render(result)))
+        return result
+
+    async def _expected(self, turn: Turn) -> dict[str, float] | None:
+        first, *others = self.dimensions
+        # The first dimension goes alone, to find out whether the server gives probabilities.
+        scores = [await self._expected_score(turn, first)]
+        if others and scores[0] is not None:
+            scores += await gather([partial(self._expected_score, turn, name) for name in others])
+        known = [score for score in scores if score is not None]
+        return (
+            dict(zip(self.dimensions, known, strict=True))
+            if len(known) == len(self.dimensions)
+            else None
+        )
+
+    async def _expected_score(self, turn: Turn, name: str) -> float | None:
+        frame = f"{self._inputs({name: self.dimensions[name]})}\n{sections(('Output Format', GRADE_FORMAT))}"
+        grades = await weigh_labels(turn, frame, GRADES, role="You are an objective evaluator.")
+        # "0" may also be the start of "0.9", so a reply that goes on is not a grade.
+        is_grade = grades.on_format and not re.match(r"\s*\d[.\d]\d", grades.reply.text)
+        if is_grade and (max(grades.probabilities) >= 0.5 or not turn.supports("scoring")):
+            return round(
+                sum(g * p for g, p in enumerate(grades.probabilities)) / (len(GRADES) - 1), 4
+            )
+        if not turn.supports("scoring"):
+            return None
+        about = "" if self.is_single else self.criterion.text
+        claim = f"The text scores well on this: {self.dimensions[name]}. {about}".strip()
+        return round(await weigh_claim(turn, Claim(claim, self.content.text)), 4)
+
+    async def _written(self, turn: Turn) -> Any:
+        shape = ", ".join(
+            f"{json.dumps(name, ensure_ascii=False)}: "
+            + (
+                "<score from 0.0 to 1.0>"
+                if name in self.scored
+                else f"<{json.dumps(field, ensure_ascii=False)}>"
+            )
+            for name, field in self.fields.items()
+        )
+        frame = f"{self._inputs(self.dimensions)}\n[Output Format]\nReturn only JSON: {{{shape}}}"
+        bounded = {
+            n: f | {"minimum": 0, "maximum": 1} for n, f in self.fields.items() if n in self.scored
+        }
+        schema = self.target.as_object | {"properties": self.fields | bounded}
+        results = await samples(turn, frame, self._read, schema=schema)
+        if len(results) == 1:
+            return results[0]
+        rows = [jsonable(result) for result in results]
+        means = {
+            n: fmean(row[n] for row in rows)
+            for n in self.scored
+            if self.fields[n].get("type") == "number" and n in rows[0]
+        }
+        return self.target.build(rows[0] | means)
+
+    def _read(self, reply: str) -> Any:
+        if "{" in reply or "｛" in reply:
+            result = self._from_json(reply)
+        elif self.is_single:
+            result = self.target.build({"score": read_typed(reply, target_of(float))})
+        else:
+            lines = set(_SCORE_LINE.findall(half_width(short_answer(reply))))
+            if not lines or len(lines) != len(dict(lines)):
+                raise UnreadableError("it must give one score for each dimension, as JSON")
+            result = self.target.build(dict(lines))
+        for name in self.scored:
+            score = result.get(name) if isinstance(result, dict) else getattr(result, name, None)
+            if score is not None and not 0 <= score <= 1:
+                raise UnreadableError(f"`{name}` is {score}, and scores run from 0.0 to 1.0")
+        return result
+
+    def _from_json(self, reply: str) -> Any:
+        try:
+            return read_typed(reply, self.target)
+        except UnreadableError:
+            if not self.is_single:
+                raise
+        # The one score, under a name of the model's choosing.
+        return self.target.build({"score": read_typed(reply, target_of(float))})
+
+
+def _is_score(field: dict[str, Any]) -> bool:
+    """A number that declares no range of its own."""
+    return any(
+        each.get("type") in ("number", "integer")
+        and not each.keys() & {"maximum", "exclusiveMaximum", "enum"}
+        for each in field.get("anyOf", [field])
+    )

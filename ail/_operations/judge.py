@@ -1,0 +1,38 @@
+"""`judge`: true or false."""
+
+from functools import partial
+
+from ail._operations.base import Operation, Turn
+from ail._operations.claims import claim_in
+from ail._operations.decision import announce
+from ail._operations.evidence import decide
+from ail._prompts import instruction
+from ail._reading.verdicts import read_truth
+
+FORMAT = "Reply with only: true or false\nNo explanation. No punctuation. Lowercase only."
+
+
+class Judge(Operation[bool]):
+    name = "judge"
+    role = "You are a precise evaluator. You must respond with a single boolean value."
+
+    def __init__(self, condition: str, values: dict[str, object]) -> None:
+        self.condition = instruction("condition", condition, values)
+        self.attachments = self.condition.attachments
+
+    async def perform(self, turn: Turn) -> bool:
+        claim = partial(claim_in, self.condition)
+        verdict = await decide(turn, self._frame, ("true", "false"), _read, claim)
+        announce(self.name, verdict.holds, verdict.probability)
+        turn.record_note(
+            f"[Condition]\n{self.condition.text}", "true" if verdict.holds else "false"
+        )
+        return verdict.holds
+
+    def _frame(self, blank: bool) -> str:
+        condition = self.condition.blank if blank else self.condition.text
+        return f"[Condition]\n{condition}\n[Output Format]\n{FORMAT}"
+
+
+def _read(reply: str) -> tuple[bool, str]:
+    return read_truth(reply), ""

@@ -1,0 +1,35 @@
+"""Scores options by how likely the model is to write each one, so that their order cannot matter."""
+
+import re
+
+from ail._operations.base import Turn
+from ail._operations.claims import claim_in
+from ail._prompts import BLANK, Text
+
+PREFILL = "Answer: "
+SCORED_CHARS = 400
+SHORT_LABEL = 60
+# Taking off all of a label's prior favours rare wordings, so part of it stays. For a long text the
+# prior is mostly its length, and all of it goes.
+PRIOR_WEIGHT = 0.8
+
+
+async def option_scores(turn: Turn, question: Text, labels: list[str]) -> list[float]:
+    """Each option's log-probability as the answer, less what it would have with the data blank."""
+    choices = tuple(map(_in_words, labels))
+    claim = claim_in(question)
+    blank = f"{claim.statement} {BLANK}" if claim.data else BLANK
+    asked = turn.request(question.text, choices=choices, prefill=PREFILL)
+    scores = (await turn.send(asked)).logprobs
+    priors = (
+        await turn.send(turn.aside(blank, turn.operation.role, choices=choices, prefill=PREFILL))
+    ).logprobs
+    weight = PRIOR_WEIGHT if max(map(len, choices)) <= SHORT_LABEL else 1.0
+    return [score - weight * prior for score, prior in zip(scores, priors, strict=True)]
+
+
+def _in_words(label: str) -> str:
+    """`Card_not_working` as a model would write it."""
+    if re.fullmatch(r"\w+_[\w?]+", label):
+        return label.replace("_", " ").lower()
+    return label[:SCORED_CHARS]

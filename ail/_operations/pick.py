@@ -1,0 +1,134 @@
+"""`pick`: one of the caller's options."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from statistics import fmean
+from string import ascii_uppercase
+from typing import TypeVar
+
+from ail._errors import ConfigError, ContextOverflowError
+from ail._execution import gather
+from ail._fencing import fenced
+from ail._operations.base import Operation, Turn
+from ail._operations.decision import Labels, agrees, announce, softmax, vote, weigh_labels
+from ail._operations.likelihood import option_scores
+from ail._operations.windows import entry, numbered, render_items, window_size
+from ail._pending import resolved
+from ail._prompts import OMITTED, instruction, sections
+from ail._reading.choices import read_choice
+
+T = TypeVar("T")
+Choice = tuple[int, float | None]
+
+FORMAT = "Reply with only the number of your chosen option."
+WINDOW = 100
+WEIGHED_WINDOW = 20  # servers report the 20 likeliest tokens
+ROTATIONS = 4
+
+
+class Pick(Operation[T]):
+    name = "pick"
+    role = "You are a decision-making assistant. Select exactly one option."
+
+    def __init__(self, question: str, options: Iterable[T], values: dict[str, object]) -> None:
+        options = resolved(options)
+        if (
+            options is OMITTED
+            or isinstance(options, str | bytes)
+            or not isinstance(options, Iterable)
+        ):
+            raise ConfigError('`options` must be a list, such as ["refund", "other"].')
+        self.options: list[T] = [resolved(option) for option in options]
+        if not self.options:
+            raise ConfigError("`pick` needs at least one option.")
+        self.question = instruction("instruction", question, values)
+        self.labels, files = render_items(self.options)
+        self.attachments = self.question.attachments + files
+
+    def _inputs(self, listing: str) -> str:
+        return sections(("Instruction", self.question.text), ("Options", listing))
+
+    async def perform(self, turn: Turn) -> T:
+        index, probability = await self.choose(turn)
+        announce(self.name, self.options[index], probability)
+        if turn.conversation.records:
+            turn.record_note(self._inputs(numbered(self.labels)), fenced(self.labels[index]))
+        return self.options[index]
+
+    async def choose(self, turn: Turn) -> Choice:
+        """The position of the chosen option, and its probability."""
+        return await self._choose(turn, list(range(len(self.options))), final=True)
+
+    async def _choose(self, turn: Turn, group: list[int], final: bool) -> Choice:
+        """Choose among any number: the winners of concurrent windows meet in a further round."""
+        if len(group) == 1:
+            return group[0], 1.0
+        largest = WEIGHED_WINDOW if turn.supports("logprobs") else WINDOW
+        size = window_size([self.labels[index] for index in group], largest, smallest=2)
+        if len(group) <= size:
+            try:
+                return await self._within_window(turn, group, final)
+            except ContextOverflowError:
+                if len(group) == 2:
+                    raise
+                size = len(group) - 1
+        count = math.ceil(len(group) / size)
+        windows = [
+            group[n * len(group) // count : (n + 1) * len(group) // count] for n in range(count)
+        ]
+        heats = await gather([partial(self._choose, turn, window, False) for window in windows])
+        return await self._choose(turn, [winner for winner, _ in heats], final)
+
+    async def _within_window(self, turn: Turn, window: list[int], final: bool) -> Choice:
+        labels = tuple(self.labels[index] for index in window)
+        read = partial(read_choice, labels=labels)
+        first = None
+        if turn.supports("logprobs"):
+            weighed = await self._weigh(turn, window)
+            by_number = len(window) < 10
+            if weighed.probabilities and (not by_number or agrees(weighed, read, weighed.best)):
+                if chances := await self._unbiased(turn, window, weighed, final):
+                    return window[chances.index(max(chances))], max(chances)
+            first = weighed.reply if by_number else None
+        frame = f"{self._inputs(numbered(labels))}\n[Output Format]\n{FORMAT}"
+        position, share = await vote(turn, frame, read, first, items=labels)
+        return window[position], share
+
+    async def _weigh(self, turn: Turn, order: list[int]) -> Labels:
+        # A label must be one token, and "10" is not in every vocabulary.
+        kind, marks = ("number", "123456789") if len(order) < 10 else ("letter", ascii_uppercase)
+        labels = tuple(self.labels[index] for index in order)
+        listing = "\n".join(
+            f"{mark}. {entry(label)}" for mark, label in zip(marks, labels, strict=False)
+        )
+        frame = f"{self._inputs(listing)}\n[Output Format]\n{FORMAT.replace('number', kind)}"
+        return await weigh_labels(turn, frame, marks[: len(order)], items=labels)
+
+    async def _unbiased(
+        self, turn: Turn, window: list[int], first: Labels, final: bool
+    ) -> list[float]:
+        """Each option's probability, free of the model's taste for a position. Empty if unknown."""
+        size, can_score = len(window), turn.supports("scoring")
+
+        async def rotated(shift: int) -> list[float]:
+            chances = (await self._weigh(turn, window[shift:] + window[:shift])).probabilities
+            return chances[size - shift :] + chances[: size - shift]
+
+        if first.is_confident:
+            # Models lean to the first option. Where calls are free, any sure answer is checked.
+            if first.best and not can_score:
+                return first.probabilities
+            again = await rotated(size // 2)
+            if again and again[first.best] > 0.5:
+                return [fmean(pair) for pair in zip(first.probabilities, again, strict=True)]
+        if can_score:
+            return softmax(
+                await option_scores(turn, self.question, [self.labels[i] for i in window])
+            )
+        if not first.on_format:
+            return []
+        count = min(size, ROTATIONS) if final or first.best == 0 else 1
+        rounds = await gather([partial(rotated, n * size // count) for n in range(1, count)])
+        columns = zip(first.probabilities, *filter(None, rounds), strict=True)
+        return softmax([fmean(math.log(max(p, 1e-12)) for p in column) for column in columns])

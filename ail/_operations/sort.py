@@ -1,0 +1,101 @@
+"""`extract` with `ail.sorted`, given a list: the caller's own objects in a new order."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ail._errors import ParseError, UnreadableError
+from ail._execution import gather
+from ail._messages import Reply
+from ail._operations.base import Operation, Turn
+from ail._operations.windows import numbered, render_items, window_size
+from ail._prompts import Text, sections
+from ail._reading.text import half_width, short_answer
+from ail._reading.typed import read_typed
+from ail._types import target_of
+
+WINDOW = 20
+FORMAT = "Return only a JSON array of the item numbers in sorted order, each exactly once."
+
+
+class Sort(Operation[list[Any]]):
+    name = "sort"
+    role = "You are a precise data extractor. Return valid JSON only."
+
+    def __init__(self, items: Sequence[Any], hint: Text) -> None:
+        self.items = list(items)
+        self.labels, files = render_items(self.items)
+        self.attachments = hint.attachments + files
+        self.task = hint.text or "Sort the items, the most important first."
+
+    async def perform(self, turn: Turn) -> list[Any]:
+        order = await self._sorted(turn, list(range(len(self.items))))
+        if turn.conversation.records:
+            inputs = sections(
+                ("Source Text", numbered(self.labels)), ("Extraction Task", self.task)
+            )
+            turn.record_note(inputs, str([index + 1 for index in order]))
+        return [self.items[index] for index in order]
+
+    async def _sorted(self, turn: Turn, group: list[int]) -> list[int]:
+        """A sample sort: each window ranks some items against the same few pivots."""
+        size = window_size([self.labels[index] for index in group], WINDOW, smallest=3)
+        if len(group) <= size:
+            return await self._ranked(turn, group)
+        count = size // 3
+        chosen = [group[(n + 1) * len(group) // (count + 1)] for n in range(count)]
+        pivots = await self._ranked(turn, chosen)
+        others = [index for index in group if index not in chosen]
+        step = size - count
+        windows = [sorted(others[at : at + step] + chosen) for at in range(0, len(others), step)]
+        buckets: list[list[int]] = [[] for _ in range(count + 1)]
+        for ranking in await gather([partial(self._ranked, turn, window) for window in windows]):
+            passed = 0
+            for index in ranking:
+                if index in chosen:
+                    passed += 1
+                else:
+                    buckets[passed].append(index)
+        runs = await gather([partial(self._sorted, turn, sorted(bucket)) for bucket in buckets])
+        return [index for at, run in enumerate(runs) for index in run + pivots[at : at + 1]]
+
+    async def _ranked(self, turn: Turn, window: list[int]) -> list[int]:
+        if len(window) < 2:
+            return window
+        size = len(window)
+        labels = [self.labels[index] for index in window]
+        frame = sections(
+            ("Source Text", numbered(labels)),
+            ("Extraction Task", self.task),
+            ("Output Format", FORMAT),
+        )
+        item = {"type": "integer", "enum": list(range(1, size + 1))}
+        array = {"type": "array", "items": item, "minItems": size, "maxItems": size}
+        schema = {"type": "object", "properties": {"value": array}, "required": ["value"]}
+        leaders: list[int] = []
+
+        def read(reply: Reply) -> list[int]:
+            numbers = _numbers(reply.text)
+            if not all(1 <= number <= size for number in numbers):
+                raise UnreadableError(f"the item numbers run from 1 to {size}")
+            leaders[:] = [window[number - 1] for number in dict.fromkeys(numbers)]
+            if not len(numbers) == len(leaders) == size:
+                raise UnreadableError(f"each number from 1 to {size} must appear exactly once")
+            return leaders
+
+        try:
+            return await turn.read(turn.request(frame, schema=schema, items=tuple(labels)), read)
+        except ParseError:
+            if not leaders:
+                raise
+        # The model will name only its top few, so it is asked about the rest on their own.
+        return leaders + await self._ranked(turn, [i for i in window if i not in leaders])
+
+
+def _numbers(reply: str) -> list[int]:
+    text = half_width(short_answer(reply))
+    if re.fullmatch(r"\d{1,6}(?:[\s,、>]+\d{1,6})+[.。]?", text):
+        return [int(number) for number in re.findall(r"\d+", text)]
+    numbers: list[int] = read_typed(text, target_of(list[int]))
+    return numbers

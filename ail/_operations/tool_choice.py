@@ -1,0 +1,76 @@
+"""How `act` asks a model that has no native tools."""
+
+from ail._messages import JSONSchema
+from ail._operations.base import ASSISTANT, Turn
+from ail._operations.claims import Claim
+from ail._operations.decision import weigh_labels
+from ail._operations.evidence import weigh_claim
+from ail._operations.pick import Pick
+from ail._prompts import Text, sections
+from ail._reading.actions import Intent, intent_of
+from ail._reading.text import without_reasoning
+from ail._tools import Tool, Toolbox
+
+# A task given to `act` usually does want a tool, so it takes clear evidence to use none.
+FIT_NEEDED = 0.5
+
+
+def reply_schema(toolbox: Toolbox) -> JSONSchema | None:
+    """A call of any one tool, or an answer. None if two tools define one type name differently."""
+    definitions: JSONSchema = {}
+    options = []
+    for tool in toolbox.tools:
+        arguments = dict(tool.spec.parameters)
+        for name, definition in arguments.pop("$defs", {}).items():
+            if definitions.setdefault(name, definition) != definition:
+                return None
+        options.append(_closed({"tool": {"type": "string", "const": tool.name}, "args": arguments}))
+    schema = {"anyOf": [*options, _closed({"answer": {"type": "string"}})]}
+    return schema | {"$defs": definitions} if definitions else schema
+
+
+def _closed(fields: JSONSchema) -> JSONSchema:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+
+
+async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) -> str | list[Intent]:
+    """Three small questions in place of one large one: which tool, whether to use it, and how."""
+    situation = sections(("Task", task.text), ("Tool Calls So Far", log)) if log else task.text
+    summaries = [_summary(tool) for tool in toolbox.tools]
+    pick = Pick(
+        "Which tool should be used for this request? {task}", summaries, {"task": situation}
+    )
+    index, _ = await pick.choose(turn.on_behalf_of(pick))
+    tool = toolbox.tools[index]
+    if not await _is_needed(turn, situation, summaries[index], bool(log)):
+        return await turn.read(
+            turn.request(situation, ASSISTANT), lambda r: without_reasoning(r.text)
+        )
+    if not tool.spec.parameters.get("properties"):
+        return [intent_of(tool.name, None, toolbox)]
+    frame = sections(
+        ("Tool", tool.listing),
+        ("Task", situation),
+        ("Output Format", "The tool's arguments, as JSON."),
+    )
+    request = turn.request(frame, schema=tool.spec.parameters)
+    return [await turn.read(request, lambda reply: intent_of(tool.name, reply.text, toolbox))]
+
+
+def _summary(tool: Tool) -> str:
+    return tool.description.partition("\n")[0] or tool.name.replace("_", " ")
+
+
+async def _is_needed(turn: Turn, situation: str, summary: str, has_called: bool) -> bool:
+    question = (
+        f"{situation}\n\nA tool can do this: {summary}\nShould it be called next? Answer Yes or No."
+    )
+    labels = await weigh_labels(turn, question, ("Yes", "No"))
+    if labels.is_confident:
+        return labels.best == 0
+    return not has_called and await weigh_claim(turn, Claim(summary, situation)) > FIT_NEEDED

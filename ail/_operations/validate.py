@@ -1,0 +1,61 @@
+"""`validate`: passes, or raises with the reason."""
+
+from contextlib import suppress
+from functools import partial
+
+from ail._errors import UnreadableError, ValidationError
+from ail._operations.base import Operation, Turn
+from ail._operations.claims import Claim
+from ail._operations.decision import announce
+from ail._operations.evidence import decide
+from ail._pending import resolved
+from ail._prompts import BLANK, data, instruction, sections
+from ail._reading.text import short_answer
+from ail._reading.verdicts import read_outcome
+
+FORMAT = "Line 1: pass or fail\nLine 2: one-sentence reason (required on fail)"
+WHY = "The content fails the condition. Say why, in one short sentence."
+REASON_TOKENS = 80
+
+
+class Validate(Operation[None]):
+    name = "validate"
+    role = "You are a strict content validator."
+
+    def __init__(self, content: object, condition: str, values: dict[str, object]) -> None:
+        self.given = resolved(content)
+        self.content = data(content)
+        self.condition = instruction("condition", condition, values)
+        self.attachments = self.content.attachments + self.condition.attachments
+
+    async def perform(self, turn: Turn) -> None:
+        claim = partial(Claim, self.condition.text, self.content.text or '""')
+        verdict = await decide(turn, self._frame, ("pass", "fail"), read_outcome, claim)
+        announce(self.name, verdict.holds, verdict.probability)
+        if verdict.holds:
+            return turn.record_note(self._inputs(False), "pass")
+        reason = await self._explanation(turn) if verdict.reason is None else verdict.reason
+        unmet = f"The content does not meet the condition: {self.condition.text}"
+        raise ValidationError(reason or unmet, self.given)
+
+    def _inputs(self, blank: bool) -> str:
+        content = BLANK if blank else self.content.text or '""'
+        return sections(("Content", content), ("Condition", self.condition.text))
+
+    def _frame(self, blank: bool) -> str:
+        return f"{self._inputs(blank)}\n[Output Format]\n{FORMAT}"
+
+    async def _explanation(self, turn: Turn) -> str:
+        """The reason for a verdict that probabilities gave. Empty if the model has no clear one."""
+        request = turn.request(
+            f"{self._inputs(False)}\n[Output Format]\n{WHY}", max_tokens=REASON_TOKENS
+        )
+        reply = await turn.send(request)
+        try:
+            text = short_answer(reply.text) if reply.finish == "stop" else ""
+        except UnreadableError:
+            return ""
+        with suppress(UnreadableError):
+            passed, reason = read_outcome(text)
+            return "" if passed else reason
+        return text

@@ -1,0 +1,122 @@
+"""Turns a caller's instructions and data into the text of a prompt."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ail._errors import ConfigError
+from ail._fencing import fence, fenced, has_structure
+from ail._messages import Attachment
+from ail._pending import Pending, resolved
+
+BLANK = "N/A"
+OMITTED: Any = object()
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+class Text(NamedTuple):
+    """Text for a prompt. `template` and `values` are what it was made of, if it had placeholders."""
+
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    template: str = ""
+    values: Mapping[str, str] = {}
+
+    @property
+    def blank(self) -> str:
+        """The same text with its data left out. All of it counts as data if none is marked."""
+        if not self.values:
+            return BLANK
+        return substitute(self.template, dict.fromkeys(self.values, BLANK))
+
+
+def substitute(template: str, values: Mapping[str, str]) -> str:
+    """Replace the placeholders named in `values`, in one pass. Other braces stay."""
+    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+
+
+def instruction(name: str, template: object, values: dict[str, object]) -> Text:
+    """Fill in the instruction passed as the parameter `name`.
+
+    The verbs take it by position, so that `{goal}` can be a placeholder of `plan`. If it came by
+    keyword instead, it is among the values.
+    """
+    if template is OMITTED:
+        if name not in values:
+            raise ConfigError(f"The argument `{name}` is missing.")
+        template = values.pop(name)
+    if type(template) is not str:
+        template = resolved(template)
+    if not isinstance(template, str):
+        raise ConfigError(
+            f"`{name}` must be a string, not {type(template).__name__}. "
+            'Pass other values through a placeholder: "... {data}", data=value.'
+        )
+    if not values:
+        return Text(template)
+    if unused := values.keys() - set(_PLACEHOLDER.findall(template)):
+        keyword = min(unused)
+        raise ConfigError(
+            f"No placeholder uses the keyword `{keyword}`. Add {{{keyword}}} to the {name}, or "
+            "drop the keyword. Options such as `model` and `votes` belong to ai.context()."
+        )
+    attachments: list[Attachment] = []
+    texts = {key: _inline(render(value, attachments)) for key, value in values.items()}
+    return Text(substitute(template, texts), tuple(attachments), template, texts)
+
+
+def _inline(text: str) -> str:
+    return f"\n{fence(text)}\n" if has_structure(text) else text
+
+
+def data(value: object) -> Text:
+    """A value as the body of a section. It is never a template."""
+    attachments: list[Attachment] = []
+    return Text(fenced(render(value, attachments)), tuple(attachments))
+
+
+def render(value: object, attachments: list[Attachment] | None = None) -> str:
+    """A string as it is, anything else as JSON where possible. Files go to `attachments`."""
+    if type(value) is str:
+        return value
+    plain = jsonable(value, attachments)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def jsonable(value: object, attachments: list[Attachment] | None = None) -> Any:
+    """`value` as JSON data. What has no such form becomes its public attributes, or its text."""
+    if type(value) in (int, float, bool, type(None)):
+        return value
+    from pydantic_core import to_jsonable_python
+
+    misuse: list[ConfigError] = []
+
+    def describe(unknown: Any) -> object:
+        try:
+            return _describe(unknown, attachments)
+        except ConfigError as error:
+            misuse.append(error)
+            raise
+
+    try:
+        return to_jsonable_python(value, fallback=describe)
+    except ValueError:  # a cycle, or bytes that are not text
+        if misuse:
+            raise misuse[0] from None
+        return str(value)
+
+
+def _describe(value: Any, attachments: list[Attachment] | None) -> object:
+    if type(value) is Pending:
+        return resolved(value)
+    kind: Any = type(value)
+    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
+        fields = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
+        return fields or kind.__name__
+    return str(value)
+
+
+def sections(*parts: tuple[str, str]) -> str:
+    """The specification's layout: each body under its `[Header]`. Empty ones are left out."""
+    return "\n".join([f"[{header}]\n{body}" for header, body in parts if body])

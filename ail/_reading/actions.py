@@ -1,0 +1,76 @@
+"""Reads a tool call, or a final answer."""
+
+import re
+from typing import Any, NamedTuple
+
+from ail._errors import UnreadableError
+from ail._messages import Reply
+from ail._prompts import render
+from ail._reading.loose_json import find_json
+from ail._reading.text import without_reasoning
+from ail._tools import Tool, Toolbox
+
+_WRITTEN_CALL = re.compile(r'\s*(?:<tool_call>|(?:```\w*\s*)?\{\s*"(?:tool|name)"\s*:\s*"([^"]*)")')
+_ARGUMENT_KEYS = ("args", "arguments", "parameters")
+
+
+class Intent(NamedTuple):
+    """A tool call whose arguments have been validated."""
+
+    tool: Tool
+    arguments: dict[str, Any]
+
+
+def read_action(reply: str, toolbox: Toolbox) -> str | list[Intent]:
+    """The reply to the specification's frame: one call, or an answer."""
+    values, _ = find_json(reply)
+    objects = [
+        each
+        for value in values
+        for each in (value if type(value) is list else [value])
+        if type(each) is dict
+    ]
+    if not objects:
+        raise UnreadableError("it is not a JSON object")
+    action = objects[0]
+    name = action.get("tool", action.get("name"))
+    if any(other != action for other in objects) or (name and action.get("answer")):
+        raise UnreadableError("it must hold one tool call or one answer")
+    if not name:
+        if action.get("answer") in (None, "..."):
+            raise UnreadableError('it needs either "tool" and "args", or "answer"')
+        answer = action["answer"]
+        return getattr(answer, "literal", None) or render(answer)
+    given = [action[key] for key in _ARGUMENT_KEYS if key in action]
+    if len(given) > 1 or (not given and action.keys() - {"tool", "name", "answer"}):
+        raise UnreadableError('the arguments belong in "args"')
+    return [intent_of(str(name), given[0] if given else None, toolbox)]
+
+
+def read_native_action(reply: Reply, toolbox: Toolbox) -> str | list[Intent]:
+    """The reply of a model that was offered tools natively."""
+    if reply.tool_calls:
+        return [intent_of(call.name, call.arguments, toolbox) for call in reply.tool_calls]
+    text = without_reasoning(reply.text)
+    written = _WRITTEN_CALL.match(text)
+    if written and (written[1] is None or toolbox.find(written[1])):
+        return read_action(text, toolbox)
+    if not text.strip():
+        raise UnreadableError("it is empty")
+    return text
+
+
+def intent_of(name: str, arguments: object, toolbox: Toolbox) -> Intent:
+    tool = toolbox.find(name.strip())
+    if tool is None:
+        names = ", ".join(each.name for each in toolbox.tools)
+        raise UnreadableError(f"there is no tool {name[:80]!r}; the tools are {names}")
+    if isinstance(arguments, str):
+        values, prose = find_json(arguments.strip() or "{}")
+        if len(values) != 1 or prose.strip():
+            raise UnreadableError(f"the arguments of {tool.name} are not one JSON object")
+        arguments = values[0]
+    try:
+        return Intent(tool, tool.target.build({} if arguments is None else arguments))
+    except UnreadableError as error:
+        raise UnreadableError(f"the arguments of {tool.name} are wrong: {error}") from None

@@ -1,0 +1,176 @@
+"""Brings parsed JSON into a schema's spelling, and refuses what pydantic would misread.
+
+Left alone, pydantic takes `true` for 1 and 20240105 for a date in 1970, and fills in a default
+where the model wrote `Name` for `name`.
+"""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from ail._errors import UnreadableError
+from ail._messages import JSONSchema
+from ail._reading.loose_json import Number, read_number
+from ail._reading.text import half_width
+
+NUMERAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
+_BOOLEANS = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
+_KINDS = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    Number: "number",
+    float: "number",
+    type(None): "null",
+}
+_MOMENTS = ("date", "date-time", "time")
+
+
+def resolve(schema: Any, root: JSONSchema) -> JSONSchema:
+    """The schema that a local `$ref` points to. Anything unknown allows every value."""
+    for _ in range(32):
+        if not isinstance(schema, dict):
+            break
+        if "$ref" not in schema:
+            return schema
+        steps, schema = schema["$ref"].split("/")[1:], root
+        for step in steps:
+            schema = schema.get(step) if isinstance(schema, dict) else None
+    return {}
+
+
+def branches(schema: JSONSchema, root: JSONSchema) -> list[JSONSchema]:
+    """The alternatives that a schema allows."""
+    if union := schema.get("anyOf") or schema.get("oneOf"):
+        return [leaf for each in union for leaf in branches(resolve(each, root), root)]
+    if isinstance(schema.get("type"), list):
+        return [{**schema, "type": kind} for kind in schema["type"]]
+    return [schema]
+
+
+def conform(value: Any, schema: Any, root: JSONSchema, path: str = "the value") -> Any:
+    schema = resolve(schema, root)
+    kind = schema.get("type")
+    if type(kind) is not str:
+        options = branches(schema, root)
+        if options != [schema]:
+            return _one_of(value, options, root, path)
+    if "enum" in schema or "const" in schema:
+        return _member(value, schema.get("enum") or [schema.get("const")], path)
+    if kind == "object" and type(value) is dict:
+        return _fields(value, schema, root, path)
+    if kind == "array" and type(value) is list:
+        first, rest = schema.get("prefixItems", ()), schema.get("items")
+        return [
+            conform(item, first[index] if index < len(first) else rest, root, path)
+            for index, item in enumerate(value)
+        ]
+    return value if kind is None else _scalar(value, kind, schema.get("format"), path)
+
+
+def _scalar(value: Any, kind: str, form: object, path: str) -> Any:
+    given = _KINDS[type(value)]
+    if kind == "string" and form in _MOMENTS:
+        if given == "string" and not NUMERAL.fullmatch(moment := half_width(value).strip()):
+            return moment
+        raise UnreadableError(f"{path} must be a {form} in ISO 8601 form")
+    if given == kind and form != "decimal":
+        return value
+    text = _literal(value) if given in ("string", "integer", "number") else ""
+    if kind == "string" and text:
+        return text
+    text = half_width(text).strip()
+    if kind == "boolean" and text.casefold() in _BOOLEANS:
+        return _BOOLEANS[text.casefold()]
+    if kind in ("number", "integer") and len(text) < 1000 and NUMERAL.fullmatch(text):
+        exact = Decimal(text)
+        if form == "decimal":
+            return text
+        if kind == "number":
+            return read_number(str(exact))
+        if exact == exact.to_integral_value():
+            return int(exact)
+    raise UnreadableError(f"{path} must be of type {kind}, and {str(value)[:60]!r} is not")
+
+
+def _literal(value: Any) -> str:
+    return value.literal if type(value) is Number else str(value)
+
+
+def _key(name: object) -> str:
+    return re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])", "", half_width(_literal(name)).strip().casefold())
+
+
+def _member(value: Any, allowed: list[Any], path: str) -> Any:
+    for member in allowed:
+        if member == value and (type(member) is bool) == (type(value) is bool):
+            return member
+    if type(value) not in (list, dict, type(None)):
+        alike = [m for m in allowed if m is not None and _key(m) == _key(value)]
+        if len(alike) == 1:
+            return alike[0]
+    raise UnreadableError(f"{path} must be one of {str(allowed)[:400]}")
+
+
+def _fields(value: dict[str, Any], schema: JSONSchema, root: JSONSchema, path: str) -> Any:
+    known, others = schema.get("properties", {}), schema.get("additionalProperties")
+    required = schema.get("required", ())
+    spellings: dict[str, str] | None = None
+    result = {}
+    for name, item in value.items():
+        if name not in known and not others:
+            if spellings is None:
+                spellings = {_key(field): field for field in known if field not in value}
+            name = spellings.get(_key(name), name)
+            if name in result:
+                raise UnreadableError(f"it gives `{name}` twice")
+        if name not in known:
+            result[name] = conform(item, others, root, f"`{name[:60]}`")
+        elif item is not None or name in required or _allows_null(known[name], root):
+            result[name] = conform(item, known[name], root, f"`{name}`")
+        # Otherwise it is left out: null is how a strict server says "use the default".
+    for name in required:
+        if name not in result:
+            raise UnreadableError(f"{path} lacks the field `{name}`")
+    if known and value and not others and result and not known.keys() & result.keys():
+        raise UnreadableError(f"{path} has none of the fields {list(known)}")
+    return result
+
+
+def _allows_null(schema: Any, root: JSONSchema) -> bool:
+    return any(
+        None in each["enum"] if "enum" in each else each.get("type", "null") == "null"
+        for each in branches(resolve(schema, root), root)
+    )
+
+
+def _one_of(value: Any, options: list[JSONSchema], root: JSONSchema, path: str) -> Any:
+    """Prefer the alternatives of the value's own kind. Of those, take the one it fits best."""
+    given = _KINDS[type(value)]
+    fits: list[tuple[bool, int, Any]] = []
+    problem = None
+    for option in options:
+        if given == "object" and len(options) > 2 and not _tags_agree(value, option):
+            continue
+        try:
+            result = conform(value, option, root, path)
+        except UnreadableError as error:
+            problem = problem or error
+            continue
+        kind = option.get("type", given)
+        shared = len(option.get("properties", {}).keys() & result) if given == "object" else 0
+        fits.append((kind == given or (kind, given) == ("number", "integer"), shared, result))
+    if not fits:
+        raise problem or UnreadableError(f"{path} fits none of the allowed types")
+    return max(fits, key=lambda fit: fit[:2])[2]
+
+
+def _tags_agree(value: dict[str, Any], option: JSONSchema) -> bool:
+    """Rules out a tagged alternative before descending, which keeps recursive unions linear."""
+    return all(
+        _key(value[name]) == _key(field["const"])
+        for name, field in option.get("properties", {}).items()
+        if isinstance(field, dict) and "const" in field and name in value
+    )

@@ -1,0 +1,117 @@
+"""Reads a list of steps."""
+
+import re
+
+from ail._errors import UnreadableError
+from ail._reading.loose_json import find_json
+from ail._reading.text import refuse_echo, without_reasoning
+
+MAX_STEPS = 1_000
+
+_DIGITS = "零一二三四五六七八九"
+_COUNT = rf"\d{{1,4}}|[{_DIGITS}十]{{1,3}}"
+_NUMBER = re.compile(
+    rf"(?:#{{1,6}} )?(?P<bold>\*\*)?(?:"
+    rf"[\[【]?(?:step|步骤|第) ?(?P<worded>{_COUNT}) ?(?:步|(?!\w))[\]】]? ?[.:：、，,)）-]?"
+    rf"|[(（\[【](?P<enclosed>{_COUNT})[)）\]】][.、]?"
+    rf"|(?P<plain>{_COUNT})(?:[.．:：](?!\d)|[、)）]| - )"
+    r"|(?P<circled>[①-⑳])[.、]?"
+    r")(?P<unbold>\*\*)?\s*",
+    re.IGNORECASE,
+)
+_BULLET = re.compile(r"[-*+–]\s+|[•·●▪]\s*")
+
+
+def read_steps(reply: str) -> list[str]:
+    """The steps in order. Lines under a step stay with it; only prose around the list is dropped."""
+    text = without_reasoning(reply).removeprefix("\ufeff").strip("\r\n")
+    refuse_echo(text)
+    lines = text.splitlines()
+    if len(lines) > 20 * MAX_STEPS:
+        raise UnreadableError(f"it has more than {20 * MAX_STEPS} lines")
+    fences = [index for index, line in enumerate(lines) if line.startswith("```")]
+    if len(fences) == 2 and not any(_NUMBER.match(line.lstrip()) for line in lines[: fences[0]]):
+        lines = [line if index not in fences else "" for index, line in enumerate(lines)]
+    steps = _marked(_split_inline(lines), _NUMBER) or _marked(lines, _BULLET) or _json_list(text)
+    if not all(steps):
+        raise UnreadableError("one of its steps is empty")
+    if len(steps) > MAX_STEPS:
+        raise UnreadableError(f"it has more than {MAX_STEPS} steps")
+    return steps
+
+
+def _split_inline(lines: list[str]) -> list[str]:
+    """`1. Wash 2. Dry` on one line, as two lines."""
+    filled = [line for line in lines if line.strip()]
+    if len(filled) != 1 or not re.match(r"\s*[1１][.、)）．]", filled[0]):
+        return lines
+    parts: list[str] = []
+    start = 0
+    for marker in re.finditer(
+        r"(?<=[\s;；。，])(\d{1,3})(?:[.)] |[、）．]|\.(?=[^\x00-\x7f]))", filled[0]
+    ):
+        if int(marker[1]) == len(parts) + 2:
+            parts.append(filled[0][start : marker.start()].rstrip(" ;；，"))
+            start = marker.start()
+    return [*parts, filled[0][start:]]
+
+
+def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
+    steps: list[list[str]] = []
+    numbers: list[int] = []
+    margin, fenced = 0, False
+    for line in lines:
+        body = line.lstrip()
+        indent = len(line) - len(body)
+        fenced ^= body.startswith("```")
+        found = None if fenced else marker.match(body)
+        if found and (not steps or indent <= margin + 1 or _continues(found, numbers, steps[-1])):
+            margin = margin if steps else indent
+            opened = "**" if found.groupdict().get("bold") and not found["unbold"] else ""
+            steps.append([opened + body[found.end() :]])
+            numbers.append(_value(found) if marker is _NUMBER else len(steps))
+        elif steps:
+            steps[-1].append(line)
+        elif marker is _NUMBER and _BULLET.match(body):
+            return []  # the list is one of bullets, and the numbers are inside it
+    in_order = numbers == list(range(numbers[0], numbers[0] + len(numbers))) if numbers else True
+    if numbers and (numbers[0] > 1 or not (in_order or set(numbers) == {1})):
+        raise UnreadableError("its steps are not numbered 1, 2, 3 and so on")
+    if steps:
+        steps[-1] = _without_closing_remark(steps[-1])
+    return ["\n".join(step).strip() for step in steps]
+
+
+def _continues(found: re.Match[str], numbers: list[int], step: list[str]) -> bool:
+    """Whether an indented number is the next step, rather than part of a list inside this one."""
+    nested = any(_NUMBER.match(line.lstrip()) for line in step[1:])
+    return found.re is _NUMBER and not nested and _value(found) == numbers[-1] + 1
+
+
+def _without_closing_remark(step: list[str]) -> list[str]:
+    if any(line.lstrip().startswith("```") or _BULLET.match(line) for line in step[1:]):
+        return step
+    for index in range(2, len(step)):
+        if not step[index - 1].strip() and step[index][:1].strip():
+            return step[:index]
+    return step
+
+
+def _value(found: re.Match[str]) -> int:
+    if found["circled"]:
+        return ord(found["circled"]) - ord("①") + 1
+    count = found["worded"] or found["enclosed"] or found["plain"]
+    if count.isdigit():
+        return int(count)
+    tens, ten, units = count.rpartition("十")
+    return (max(_DIGITS.find(tens), 1) * 10 if ten else 0) + max(_DIGITS.find(units), 0)
+
+
+def _json_list(text: str) -> list[str]:
+    values, _ = find_json(text)
+    steps = values[0] if len(values) == 1 else None
+    if isinstance(steps, dict) and list(steps) in (["steps"], ["plan"]):
+        (steps,) = steps.values()
+    if not (steps and isinstance(steps, list) and all(isinstance(step, str) for step in steps)):
+        raise UnreadableError("it is not a numbered list")
+    return steps

@@ -1,0 +1,151 @@
+"""`AsyncRuntime`, and the conversations that it opens."""
+
+from collections.abc import Awaitable
+from types import TracebackType
+from typing import NoReturn, Self, TypeVar, Unpack
+
+from ail import _people
+from ail._base import BaseRuntime
+from ail._blocks import context
+from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
+from ail._blocks.parallel import Parallel
+from ail._conversation import Conversation
+from ail._errors import ConfigError
+from ail._memory.api import AsyncMemory
+from ail._messages import Message
+from ail._operations.base import Operation
+from ail._operations.run import run
+from ail._verbs import AsyncVerbs
+
+T = TypeVar("T")
+
+
+class _AsyncCalls(AsyncVerbs):
+    """What a runtime and a conversation can both be asked to do."""
+
+    def _current(self) -> Conversation:
+        raise NotImplementedError
+
+    def _run(self, operation: Operation[T]) -> Awaitable[T]:
+        return run(self._current(), operation)
+
+    @property
+    def memory(self) -> AsyncMemory:
+        """Facts that outlast a conversation."""
+        return AsyncMemory(self._current)
+
+    @property
+    def user(self) -> str | None:
+        """The user being served, if any. The model cannot set it."""
+        return self._current().settings.user
+
+    async def ask_user(self, prompt: object) -> str:
+        """Ask the person a question and wait for the answer."""
+        return await _people.ask_user(self._current(), prompt)
+
+    async def confirm(self, message: object) -> bool:
+        """Wait for the person's clear yes. Anything else raises `CancelError`."""
+        return await _people.confirm(self._current(), message)
+
+    async def show(self, message: object) -> None:
+        """Tell the person something."""
+        await _people.show(self._current(), message)
+
+
+class AsyncConversation(_AsyncCalls):
+    """A history that every verb called on this object reads and adds to."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+
+    def _current(self) -> Conversation:
+        return self._conversation
+
+    @property
+    def history(self) -> list[Message]:
+        """The transcript as the model will next see it."""
+        return context.history(self._current())
+
+    async def remember(self, content: object) -> None:
+        """Add background that is not a turn, and that `compact` keeps."""
+        await context.remember(self._current(), content)
+
+    async def reset(self) -> None:
+        """Forget everything but the system text."""
+        await context.reset(self._current())
+
+    async def save(self) -> Snapshot:
+        """The history as it is now, for `restore`."""
+        return await context.save(self._current())
+
+    async def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a saved history."""
+        await context.restore(self._current(), snapshot)
+
+    async def compact(self) -> None:
+        """Replace the turns with a summary of them."""
+        await context.compact(self._current())
+
+
+class AsyncAgentView(AsyncConversation):
+    """`ai.agent`: all six methods of an agent, over a conversation of its own."""
+
+    async def send(self, message: str) -> str:
+        """Send a message after those sent before, and return the reply."""
+        return await self.ask(message)
+
+
+class _AsyncContext:
+    def __init__(self, block: ContextBlock) -> None:
+        self._block = block
+
+    async def __aenter__(self) -> AsyncConversation:
+        return AsyncConversation(await self._block.enter())
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._block.exit()
+
+    def __enter__(self) -> NoReturn:
+        raise ConfigError("With AsyncRuntime, write `async with ai.context():`.")
+
+    def __exit__(self, *exception: object) -> None: ...
+
+
+class AsyncRuntime(_AsyncCalls, BaseRuntime):
+    """The async API. One runtime can serve a whole process, on asyncio or trio."""
+
+    def _current(self) -> Conversation:
+        return self._engine.current()
+
+    @property
+    def agent(self) -> AsyncAgentView:
+        """The agent with `send`, `reset`, `remember`, `save`, `restore` and `compact`."""
+        return AsyncAgentView(self._engine.agent_conversation())
+
+    def context(
+        self, system: str = "", model: str = "", **options: Unpack[Options]
+    ) -> _AsyncContext:
+        """A block in which every `ai.*` call shares one history."""
+        return _AsyncContext(ContextBlock(self._engine, system, model, options))
+
+    def conversation(
+        self, system: str = "", model: str = "", **options: Unpack[Options]
+    ) -> AsyncConversation:
+        """Like `context`, as a plain object with every verb. It affects no other call."""
+        return AsyncConversation(open_conversation(self._engine, system, model, options))
+
+    def parallel(self) -> Parallel:
+        """A block whose `p.*` calls run concurrently when it ends."""
+        return Parallel(self._engine, None)
+
+    async def aclose(self) -> None:
+        """Close the agent's connections and the store."""
+        await self._engine.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

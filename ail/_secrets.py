@@ -1,0 +1,23 @@
+"""Keeps keys out of messages, traces and recordings."""
+
+import re
+
+HIDDEN = "[hidden]"
+_SHORTEST_KEY = 8  # shorter ones are dummies such as "none", and would garble ordinary words
+_KEY_LIKE = re.compile(
+    r"\bsk-[\w*-]{8,}|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+)
+_known: set[str] = set()
+
+
+def protect(key: str) -> None:
+    """Hide `key` from now on, wherever `redact` meets it."""
+    if len(key) >= _SHORTEST_KEY:
+        _known.add(key)
+
+
+def redact(text: str) -> str:
+    """`text` without the keys given to agents, or anything shaped like a key."""
+    for key in tuple(_known):
+        text = text.replace(key, HIDDEN)
+    return _KEY_LIKE.sub(HIDDEN, text)

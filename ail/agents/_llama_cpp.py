@@ -1,0 +1,43 @@
+"""Two things that a llama.cpp server needs or offers beyond OpenAI's protocol."""
+
+import json
+from typing import Any
+
+from ail._errors import AgentError
+from ail._messages import Reply, Request, Usage
+from ail.agents._chat_completions import parse, tokens_of
+from ail.agents._endpoint import JSON, Endpoint
+
+SERVER = "llama.cpp"
+
+
+async def passes_tools_on(endpoint: Endpoint) -> bool:
+    """False if the model never sees tools: a chat template without them drops them silently."""
+    if endpoint.server != SERVER:
+        return True
+    try:
+        properties = await endpoint.request("../props", None, dict)
+    except AgentError:  # a proxy that passes only the API on
+        return True
+    return (properties.get("chat_template_caps") or {}).get("supports_tools") is not False
+
+
+async def score(endpoint: Endpoint, payload: JSON, request: Request) -> Reply:
+    """The log-probability of each whole choice.
+
+    A grammar forces the text, and the server reports each token's probability from before the
+    grammar was applied. Its prompt cache makes every choice after the first cheap.
+    """
+    logprobs, used = [], Usage()
+    for choice in request.choices:
+        forced: dict[str, Any] = {
+            "grammar": "root ::= " + json.dumps(f"{request.prefill}{choice}", ensure_ascii=False),
+            "logprobs": True,
+            "top_logprobs": 1,
+            "temperature": 0,
+            "max_tokens": len(f"{request.prefill}{choice}".encode()) + 1,
+        }
+        body = await endpoint.request("chat/completions", payload | forced, dict)
+        logprobs.append(sum(token["logprob"] for token in tokens_of(body) if token["bytes"]))
+        used = Usage(*map(sum, zip(used, parse(body).usage or Usage(), strict=True)))
+    return Reply(logprobs=tuple(logprobs), usage=used)

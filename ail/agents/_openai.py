@@ -1,0 +1,214 @@
+"""The agent for OpenAI and for any server that speaks its protocol."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ail._errors import ConfigError, UnsupportedFeatureError
+from ail._messages import JSONSchema, Reply, Request
+from ail.agents import _chat_completions as wire
+from ail.agents import _llama_cpp, _responses
+from ail.agents._chat import ChatAgent, Emit
+from ail.agents._endpoint import JSON, Endpoint, ProviderError, transport_for
+from ail.agents._scores import ScoreCache
+from ail.agents._strict import OPENAI, strict_schema
+from ail.agents._vendors import JSONMode, Vendor, vendor_for
+
+OPENAI_URL = "https://api.openai.com/v1"
+DECISION_TOKENS = 16
+
+_REFUSED = {
+    "format": re.compile(r"response_format|json_schema|json_object|schema|grammar", re.IGNORECASE),
+    "tools": re.compile(
+        r"support(?:s|ing)? (?:tool|function)|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)|tool choice requires",
+        re.IGNORECASE,
+    ),
+}
+_NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_object": "text"}
+
+
+def connect(
+    base_url: str | None,
+    api_key: str | None,
+    vendor: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    http_client: object = None,
+    timeout: float = 600,
+    max_retries: int = 2,
+) -> tuple[Endpoint, Vendor]:
+    """The endpoint that these arguments, or else the usual environment variables, describe."""
+    base_url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+    known = vendor_for(base_url, vendor)
+    if api_key is None:
+        api_key = os.environ.get(known.key_variable) or os.environ.get("OPENAI_API_KEY") or ""
+    if known.key_variable and not (api_key.strip() or headers or http_client):
+        raise ConfigError(f"{known.name} needs a key. Set {known.key_variable}, or pass api_key=.")
+    sent = {"authorization": f"Bearer {api_key.strip()}"} if api_key.strip() else {}
+    sent |= {name.lower(): value for name, value in (headers or {}).items()}
+    return Endpoint(base_url, sent, timeout, max_retries, transport_for(http_client)), known
+
+
+class OpenAIAgent(ChatAgent):
+    """A model behind an OpenAI-compatible API.
+
+    If the server turns out to lack a feature (schemas, tools, token probabilities), the agent
+    learns that from its first refusal and asks in a plainer way.
+
+    Args:
+        model: the model's name.
+        base_url: the API's address. The default is OPENAI_BASE_URL, or else OpenAI.
+        api_key: the default is the vendor's own variable, or else OPENAI_API_KEY.
+        vendor: whose dialect the server speaks, if its address does not show that.
+        temperature, max_tokens, extra_body: sent only if given.
+        headers: added to every request.
+        http_client: your own `httpx2.AsyncClient` or `httpx2.Client`.
+        timeout: seconds of silence after which one request fails.
+        max_retries: further tries after a failure that may pass.
+    """
+
+    _drivable = True
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        *,
+        vendor: str | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        http_client: object = None,
+        timeout: float = 600,
+        max_retries: int = 2,
+    ) -> None:
+        self._endpoint, self._vendor = connect(
+            base_url, api_key, vendor, headers, http_client, timeout, max_retries
+        )
+        self.model, self.provider = model, self._vendor.name
+        self.features = frozenset({"model", "schema", "tools", "attachments", "usage"})
+        if self._vendor.logprobs:
+            self.features |= {"logprobs"}
+        self._temperature, self._max_tokens = temperature, max_tokens
+        self._extra_body = dict(extra_body or {})
+        self._json_mode = self._vendor.json_mode
+        self._needs_responses: set[str] = set()
+        self._tools_seen_working = False
+        self._scores = ScoreCache()
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+    async def complete(self, request: Request) -> Reply:
+        return await self.complete_streaming(request, None)
+
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        if request.tools:
+            return await self._with_tools(request)
+        if request.prefill is not None:
+            measure = partial(_llama_cpp.score, self._endpoint, self._payload(request))
+            return await self._scores.score(request, measure)
+        if request.choices:
+            return await self._decide(request)
+        mode, lasting = self._json_mode, True
+        while True:
+            payload = self._payload(request)
+            if request.schema is not None and mode != "text":
+                payload["response_format"] = _response_format(mode, request.schema)
+            try:
+                reply = await self._chat(payload, emit)
+            except ProviderError as error:
+                if "response_format" not in payload or not _refuses(error, "format"):
+                    raise
+                lasting &= not re.search("invalid schema|conversion|grammar", str(error), re.I)
+                mode = _NEXT_MODE[mode]
+            else:
+                if lasting and request.schema is not None:
+                    self._json_mode = mode
+                return reply
+
+    def _payload(self, request: Request) -> JSON:
+        echoed = self._vendor.echoed_fields
+        messages = [wire.wire_message(message, echoed) for message in request.messages]
+        payload = {"model": request.model or self.model, "messages": messages}
+        payload = self._with_settings(payload, self._vendor.token_limit_field)
+        if request.max_tokens is not None:
+            payload[self._vendor.token_limit_field] = request.max_tokens
+        return payload
+
+    def _with_settings(self, payload: JSON, token_limit_field: str) -> JSON:
+        if self._temperature is not None:
+            payload["temperature"] = self._temperature
+        if self._max_tokens is not None:
+            payload[token_limit_field] = self._max_tokens
+        payload.update(self._extra_body)
+        return payload
+
+    async def _chat(self, payload: JSON, emit: Emit | None) -> Reply:
+        if emit is None:
+            return await self._endpoint.request("chat/completions", payload, wire.parse)
+        payload |= {"stream": True, "stream_options": {"include_usage": True}}
+        return await self._endpoint.stream(
+            "chat/completions", payload, wire.Chunks, wire.parse, emit
+        )
+
+    async def _decide(self, request: Request) -> Reply:
+        limit = 1 if "scoring" in self.features else DECISION_TOKENS
+        asked = {"logprobs": True, "top_logprobs": 20, self._vendor.token_limit_field: limit}
+        parse = partial(wire.parse, choices=request.choices)
+        try:
+            reply = await self._endpoint.request(
+                "chat/completions", self._payload(request) | asked, parse
+            )
+        except ProviderError as error:
+            if error.status not in (400, 403, 422, 501):
+                raise
+            # Servers word this refusal in many ways, so the test is whether a plain request works.
+            reply = await self._chat(self._payload(request), None)
+        if not reply.logprobs:
+            self.features -= {"logprobs", "scoring"}
+        elif self._endpoint.server == _llama_cpp.SERVER:
+            self.features |= {"scoring"}
+        return reply
+
+    async def _with_tools(self, request: Request) -> Reply:
+        model = request.model or self.model
+        if model in self._needs_responses or re.match(self._vendor.responses_models, model):
+            payload = self._with_settings(_responses.payload(request, model), "max_output_tokens")
+            return await self._endpoint.request("responses", payload, _responses.parse)
+        payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
+        try:
+            reply = await self._chat(payload, None)
+        except ProviderError as error:
+            if error.status == 400 and "/v1/responses" in str(error):
+                self._needs_responses.add(model)
+                return await self._with_tools(request)
+            if not _refuses(error, "tools"):
+                raise
+        else:
+            if (
+                reply.tool_calls
+                or self._tools_seen_working
+                or await _llama_cpp.passes_tools_on(self._endpoint)
+            ):
+                self._tools_seen_working = True
+                return reply
+        self.features -= {"tools"}
+        raise UnsupportedFeatureError(f"{model} does not take tools natively.")
+
+
+def _refuses(error: ProviderError, feature: str) -> bool:
+    return error.status in (400, 404, 422, 500, 501) and bool(_REFUSED[feature].search(str(error)))
+
+
+def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:
+    if mode == "json_object":
+        return {"type": mode}
+    strict = strict_schema(schema, OPENAI)
+    return {
+        "type": mode,
+        mode: {"name": "result", "schema": strict or schema, "strict": strict is not None},
+    }

@@ -1,0 +1,126 @@
+"""Speaks the chat protocol to a user's object that has only `send(message)`."""
+
+import inspect
+import threading
+from collections.abc import AsyncIterable, Callable, Iterable
+from contextlib import aclosing
+from typing import Any
+
+from ail._errors import AgentError
+from ail._execution import blocking, invoke, is_async, on_loop
+from ail._fencing import fence, has_role, has_structure
+from ail._messages import Message, Reply, Request, as_chat
+from ail.agents._chat import ChatAgent, Emit
+
+
+def has(agent: object, *methods: str) -> bool:
+    return all(callable(getattr(agent, name, None)) for name in methods)
+
+
+def as_text(system: str | None, history: tuple[Message, ...], turns: tuple[Message, ...]) -> str:
+    """A chat as the specification's `system:` and `user:` lines."""
+    lines = [] if system is None else [f"system: {system}"]
+    *earlier, latest = as_chat(history + turns) if history else turns
+    for message in earlier:
+        risky = has_role if message.role == "user" else has_structure
+        lines.append(
+            _line(message.role, fence(message.content))
+            if risky(message.content)
+            else _line(message.role, message.content)
+        )
+    lines.append(_line(latest.role, latest.content))
+    return "\n".join(lines)
+
+
+def _line(role: str, content: str) -> str:
+    is_block = "]\n" in content or content.startswith("```")
+    return f"{role}:\n{content}" if is_block else f"{role}: {content}"
+
+
+class PlainAgent(ChatAgent):
+    """An agent taken as stateless: each message replays the transcript."""
+
+    _drivable = True
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+        self.model = type(agent).__name__
+        self.awaits = is_async(agent.send)
+
+    async def complete(self, request: Request) -> Reply:
+        return await self.answer(request, None)
+
+    async def complete_streaming(self, request: Request, emit: Emit) -> Reply:
+        return await self.answer(request, emit)
+
+    async def answer(self, request: Request, emit: Emit | None) -> Reply:
+        return await self.send(as_text(request.system, request.history, request.turns), emit)
+
+    async def method(self, name: str, *args: object) -> Any:
+        return await invoke(getattr(self.agent, name), *args, owner=self.agent)
+
+    async def replay(
+        self, system: str | None, history: tuple[Message, ...], request: Request, emit: Emit | None
+    ) -> Reply:
+        """Send to an agent that this call has to itself, so its own `remember` is safe to use."""
+        if has(self.agent, "remember"):
+            for entry in history:
+                if entry.role == "background":
+                    await self.method("remember", entry.content)
+            history = tuple(entry for entry in history if entry.role != "background")
+        return await self.send(as_text(system, history, request.turns), emit)
+
+    async def send(self, message: str, emit: Emit | None) -> Reply:
+        if emit is not None and has(self.agent, "stream"):
+            return Reply(await self._stream(message, emit))
+        text = await invoke(self.agent.send, message, owner=self.agent, awaits=self.awaits)
+        return Reply(_text(text))
+
+    async def _stream(self, message: str, emit: Emit) -> str:
+        pieces: list[str] = []
+
+        def take(piece: object) -> None:
+            pieces.append(_text(piece))
+            emit(pieces[-1])
+
+        source = await self.method("stream", message)
+        if isinstance(source, AsyncIterable):
+            await on_loop(_drain_async, source, take)
+        else:
+            abandoned = threading.Event()
+            try:
+                await blocking(_drain, source, take, abandoned, owner=self.agent)
+            finally:
+                abandoned.set()
+        return "".join(pieces)
+
+
+def _text(reply: object) -> str:
+    if not isinstance(reply, str):
+        raise AgentError(f"The agent must reply with a str, not {type(reply).__name__}.")
+    return reply
+
+
+async def _drain_async(source: AsyncIterable[object], take: Callable[[object], None]) -> None:
+    async def drain() -> None:
+        async for piece in source:
+            take(piece)
+
+    if inspect.isasyncgen(source):
+        async with aclosing(source):
+            await drain()
+    else:
+        await drain()
+
+
+def _drain(
+    source: Iterable[object], take: Callable[[object], None], abandoned: threading.Event
+) -> None:
+    try:
+        for piece in source:
+            if abandoned.is_set():
+                break
+            take(piece)
+    finally:
+        if inspect.isgenerator(source):
+            source.close()

@@ -1,0 +1,208 @@
+"""Shares one agent that keeps a history among conversations, with nothing crossing between them."""
+
+import copy
+import inspect
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import anyio
+
+from ail._deadline import DEADLINE
+from ail._errors import ConfigError
+from ail._execution import (
+    Portal,
+    blocking,
+    can_block,
+    current_portal,
+    drive,
+    hosted,
+    is_async,
+    on_loop,
+    to_completion,
+)
+from ail._gate import Gate
+from ail._messages import Checkpoint, Message, Reply, Request
+from ail.agents._chat import Emit
+from ail.agents._plain import PlainAgent, has
+
+T = TypeVar("T")
+
+
+class _Custody:
+    """What must be one for each agent, however many runtimes and event loops use it."""
+
+    def __init__(self, agent: object) -> None:
+        self.agent = agent  # keeps its id from being reused
+        self.gate = Gate()
+        self.owed: list[object] = []  # its own state, until that has been put back
+
+
+_custodies: WeakValueDictionary[int, _Custody] = WeakValueDictionary()
+_registering = threading.Lock()
+_held: ContextVar[tuple[_Custody, ...]] = ContextVar("ail.held_agents", default=())
+
+
+def _unlock_after_fork() -> None:
+    for custody in _custodies.values():
+        custody.gate = Gate()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)
+
+
+class LockedAgent(PlainAgent):
+    """An agent that serves one call at a time, and is left as it was found."""
+
+    def __init__(self, agent: Any) -> None:
+        super().__init__(agent)
+        with _registering:
+            self._custody = _custodies.setdefault(id(agent), _Custody(agent))
+
+    async def method(self, name: str, *args: object) -> Any:
+        function = getattr(self.agent, name)
+        if self.awaits and not is_async(function):  # an abandoned thread would outlast the lock
+            result = await to_completion(function, *args, owner=self.agent)
+            return await result if inspect.isawaitable(result) else result
+        return await super().method(name, *args)
+
+    async def prepare(self) -> None:
+        await self.method("reset")
+
+    async def clean_up(self) -> None:
+        await self.method("reset")
+
+    async def answer(self, request: Request, emit: Emit | None) -> Reply:
+        return await self.isolated(partial(self.converse, request, emit))
+
+    async def converse(self, request: Request, emit: Emit | None) -> Reply:
+        return await self.replay(request.system, request.history, request, emit)
+
+    async def isolated(self, job: Callable[[], Awaitable[T]]) -> T:
+        """Run `job` alone, and leave no trace of it in the agent."""
+
+        async def between() -> T:
+            await self.prepare()
+            try:
+                return await job()
+            finally:
+                await self._shielded(self.clean_up)
+
+        return await self.alone(between)
+
+    async def alone(self, job: Callable[[], Awaitable[T]]) -> T:
+        """Run `job` holding the agent's lock, which stays held until the job really ends."""
+        custody = self._custody
+        if custody in _held.get():
+            raise ConfigError(
+                f"{self.model} called ai.* from inside its own call, and would wait for itself. "
+                "Use Runtime(agent_factory=...) so that each call has its own agent."
+            )
+        gate = custody.gate
+        await gate.acquire()
+        # Whoever takes this releases the gate: the job if it starts, or else the caller.
+        duty = threading.Lock()
+
+        async def holding() -> Any:
+            if not duty.acquire(blocking=False):
+                return None
+            deadline, held = DEADLINE.set(None), _held.set((*_held.get(), custody))
+            try:
+                return await job()
+            finally:
+                _held.reset(held)
+                DEADLINE.reset(deadline)
+                gate.release()
+
+        result: T
+        try:
+            if self.awaits:
+                result = await on_loop(holding)
+            elif can_block():
+                result = await holding()
+            else:
+                result = await hosted(self._in_one_thread, holding)
+        finally:
+            if duty.acquire(blocking=False):
+                gate.release()
+        return result
+
+    async def _in_one_thread(self, holding: Callable[[], Any]) -> Any:
+        portal: Portal = partial(anyio.from_thread.run, token=anyio.lowlevel.current_token())
+        return await blocking(lambda: drive(holding(), portal), owner=self.agent)
+
+    @staticmethod
+    async def _shielded(step: Callable[[], Awaitable[None]]) -> None:
+        if current_portal() is not None:
+            return await step()
+        with anyio.CancelScope(shield=True):
+            await step()
+
+
+class SnapshotAgent(LockedAgent):
+    """An agent with `save` and `restore`: it is sent only what its snapshot does not cover."""
+
+    async def prepare(self) -> None:
+        if self._custody.owed:  # the last call failed to put it back
+            await self._restore(self._custody.owed[0])
+        else:
+            self._custody.owed.append(await self._save())
+
+    async def clean_up(self) -> None:
+        await self._restore(self._custody.owed[0])
+        self._custody.owed.clear()
+
+    async def converse(self, request: Request, emit: Emit | None) -> Reply:
+        system: str | None = request.system
+        history = request.history
+        if start := self.usable(request.checkpoint, history):
+            await self._restore(start.snapshot)
+            history = history[len(start.covers) :]
+            system = None if start.system == system else system
+        reply = await self.replay(system, history, request, emit)
+        covers = (*request.history, *request.turns, Message("assistant", reply.text))
+        reply.checkpoint = Checkpoint(self.agent, request.system, covers, await self._save())
+        return reply
+
+    def usable(self, start: Checkpoint | None, history: tuple[Message, ...]) -> Checkpoint | None:
+        return start if start and start.agent is self.agent and start.fits(history) else None
+
+    async def transform(self, name: str, start: Checkpoint | None) -> object:
+        """The snapshot that the agent's own `reset` or `compact` makes of `start`."""
+
+        async def job() -> object:
+            if start is not None:
+                await self._restore(start.snapshot)
+            await self.method(name)
+            return await self._save()
+
+        return await self.isolated(job)
+
+    def offers(self, name: str) -> bool:
+        return has(self.agent, name)
+
+    async def _save(self) -> object:
+        return _copied(await self.method("save"))
+
+    async def _restore(self, snapshot: object) -> None:
+        await self.method("restore", _copied(snapshot))
+
+
+def _copied(snapshot: Any) -> Any:
+    """Copy the lists and dicts in a snapshot: `save` and `restore` often share them."""
+    if isinstance(snapshot, list):
+        duplicate = copy.copy(snapshot)
+        duplicate[:] = [item if type(item) is str else _copied(item) for item in snapshot]
+        return duplicate
+    if isinstance(snapshot, dict):
+        mapping = copy.copy(snapshot)
+        mapping.update({k: _copied(v) for k, v in snapshot.items() if type(v) is not str})
+        return mapping
+    if type(snapshot) is tuple:
+        return tuple(map(_copied, snapshot))
+    return snapshot

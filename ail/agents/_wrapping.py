@@ -1,0 +1,84 @@
+"""Decides how a user's agent can safely be used."""
+
+from collections.abc import Callable
+
+from ail._errors import ConfigError
+from ail._execution import blocking, is_async
+from ail._messages import Reply, Request
+from ail.agents._chat import ChatAgent, Emit, respond
+from ail.agents._plain import PlainAgent, has
+from ail.agents._stateful import LockedAgent, SnapshotAgent
+
+
+def wrap(agent: object) -> ChatAgent:
+    """The chat protocol over any agent. The agent itself is not modified."""
+    if isinstance(agent, ChatAgent):
+        return agent
+    _require_send(agent)
+    if getattr(agent, "stateless", False) is True:
+        return PlainAgent(agent)
+    if has(agent, "save", "restore"):
+        return SnapshotAgent(agent)
+    if has(agent, "reset"):
+        return LockedAgent(agent)
+    return _UnvouchedAgent(agent)
+
+
+def _require_send(agent: object) -> None:
+    if isinstance(agent, type):
+        raise ConfigError(f"Pass an agent, not its class: agent={agent.__name__}().")
+    if not has(agent, "send"):
+        raise ConfigError(
+            f"An agent needs a method send(message) -> str, and {type(agent).__name__} has none."
+        )
+
+
+class _UnvouchedAgent(PlainAgent):
+    """Has only `send`, and has not said that it is stateless."""
+
+    _isolates = False
+
+
+class FactoryAgent(ChatAgent):
+    """Makes a fresh agent for each call."""
+
+    _drivable = True
+
+    def __init__(self, factory: Callable[[], object]) -> None:
+        if not callable(factory) or is_async(factory):
+            raise ConfigError(
+                "agent_factory must be a plain function or class that makes an agent."
+            )
+        self._factory = factory
+        self._latest: object = None
+        first = self._make()  # shows at once what the agents can do; it serves the first call
+        self._unused = [first]
+        self.features, self.model, self.provider = first.features, first.model, first.provider
+
+    def _make(self) -> ChatAgent:
+        agent = self._factory()
+        if isinstance(agent, ChatAgent):
+            return agent
+        _require_send(agent)
+        if agent is self._latest:
+            raise ConfigError("agent_factory returned the same object twice. Make a new one.")
+        self._latest = agent
+        return _FreshAgent(agent)
+
+    async def complete(self, request: Request) -> Reply:
+        return await self.complete_streaming(request, None)
+
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        try:
+            agent = self._unused.pop()
+        except IndexError:
+            agent = await blocking(self._make, owner=self)
+        try:
+            return await respond(agent, request, emit)
+        finally:
+            self.features = agent.features
+
+
+class _FreshAgent(PlainAgent):
+    async def answer(self, request: Request, emit: Emit | None) -> Reply:
+        return await self.replay(request.system, request.history, request, emit)

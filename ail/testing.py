@@ -1,0 +1,5 @@
+"""Test doubles for code that uses the SDK."""
+
+from ail._testing.scripted import Call, ScriptedAgent, ScriptedUI
+
+__all__ = ["Call", "ScriptedAgent", "ScriptedUI"]

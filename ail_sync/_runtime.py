@@ -1,0 +1,155 @@
+"""`Runtime`, and the conversations that it opens. Every method forwards to the core."""
+
+from types import TracebackType
+from typing import Self, TypeVar, Unpack
+
+from ail import _conversation as core
+from ail import _people
+from ail._base import BaseRuntime
+from ail._blocks import context
+from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
+from ail._blocks.frames import Caller
+from ail._blocks.parallel import Parallel
+from ail._blocks.retry import resume
+from ail._errors import ValidationError
+from ail._memory.api import AsyncMemory
+from ail._messages import Message
+from ail._operations.base import Operation
+from ail._operations.run import run as run_operation
+from ail._verbs import Verbs
+from ail_sync._loop import run
+from ail_sync._memory import Memory
+
+T = TypeVar("T")
+
+
+class _Calls(Verbs):
+    """What a runtime and a conversation can both be asked to do."""
+
+    def _current(self) -> core.Conversation:
+        raise NotImplementedError
+
+    def _run(self, operation: Operation[T]) -> T:
+        return run(run_operation(self._current(), operation))
+
+    def _resume(self, error: ValidationError) -> None:
+        run(resume(error, Caller()))
+
+    @property
+    def memory(self) -> Memory:
+        """Facts that outlast a conversation."""
+        return Memory(AsyncMemory(self._current))
+
+    @property
+    def user(self) -> str | None:
+        """The user being served, if any. The model cannot set it."""
+        return self._current().settings.user
+
+    def ask_user(self, prompt: object) -> str:
+        """Ask the person a question and wait for the answer."""
+        return run(_people.ask_user(self._current(), prompt))
+
+    def confirm(self, message: object) -> bool:
+        """Wait for the person's clear yes. Anything else raises `CancelError`."""
+        return run(_people.confirm(self._current(), message))
+
+    def show(self, message: object) -> None:
+        """Tell the person something."""
+        run(_people.show(self._current(), message))
+
+
+class Conversation(_Calls):
+    """A history that every verb called on this object reads and adds to."""
+
+    def __init__(self, conversation: core.Conversation) -> None:
+        self._conversation = conversation
+
+    def _current(self) -> core.Conversation:
+        return self._conversation
+
+    @property
+    def history(self) -> list[Message]:
+        """The transcript as the model will next see it."""
+        return context.history(self._current())
+
+    def remember(self, content: object) -> None:
+        """Add background that is not a turn, and that `compact` keeps."""
+        run(context.remember(self._current(), content))
+
+    def reset(self) -> None:
+        """Forget everything but the system text."""
+        run(context.reset(self._current()))
+
+    def save(self) -> Snapshot:
+        """The history as it is now, for `restore`."""
+        return run(context.save(self._current()))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a saved history."""
+        run(context.restore(self._current(), snapshot))
+
+    def compact(self) -> None:
+        """Replace the turns with a summary of them."""
+        run(context.compact(self._current()))
+
+
+class AgentView(Conversation):
+    """`ai.agent`: all six methods of an agent, over a conversation of its own."""
+
+    def send(self, message: str) -> str:
+        """Send a message after those sent before, and return the reply."""
+        return self.ask(message)
+
+
+class _Context:
+    def __init__(self, block: ContextBlock) -> None:
+        self._block = block
+
+    def __enter__(self) -> Conversation:
+        return Conversation(run(self._block.enter()))
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._block.exit()
+
+
+class Runtime(_Calls, BaseRuntime):
+    """The synchronous API. It works from any thread, and inside a running event loop."""
+
+    _may_block = True
+    _drive = staticmethod(run)
+
+    def _current(self) -> core.Conversation:
+        return self._engine.current()
+
+    @property
+    def agent(self) -> AgentView:
+        """The agent with `send`, `reset`, `remember`, `save`, `restore` and `compact`."""
+        return AgentView(self._engine.agent_conversation())
+
+    def context(self, system: str = "", model: str = "", **options: Unpack[Options]) -> _Context:
+        """A block in which every `ai.*` call shares one history."""
+        return _Context(ContextBlock(self._engine, system, model, options))
+
+    def conversation(
+        self, system: str = "", model: str = "", **options: Unpack[Options]
+    ) -> Conversation:
+        """Like `context`, as a plain object with every verb. It affects no other call."""
+        conversation = open_conversation(self._engine, system, model, options)
+        run(conversation.refresh())
+        return Conversation(conversation)
+
+    def parallel(self) -> Parallel:
+        """A block whose `p.*` calls run concurrently when it ends."""
+        return Parallel(self._engine, run)
+
+    def close(self) -> None:
+        """Close the agent's connections and the store."""
+        run(self._engine.aclose())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

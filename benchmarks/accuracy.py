@@ -1,0 +1,203 @@
+"""Accuracy of judge, pick, extract and act on labelled files, beside other libraries.
+
+    python benchmarks/accuracy.py --intents a.jsonl --slots b.jsonl --tools c.jsonl \\
+        --base-url http://127.0.0.1:8080/v1 --rows ail-local ail instructor pydantic_ai dspy
+
+Each file has one JSON object a line:
+    intents  {"text": ..., "label": ...}
+    slots    {"text": ..., "slots": {name: text}}
+    tools    {"question": ..., "tools": [{name, description, parameters}], "accepted": [...]}
+             as in the Berkeley Function Calling Leaderboard; none accepted means no tool fits.
+"""
+
+import argparse
+import importlib
+import inspect
+import json
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pydantic
+
+SLOT_HINT = "Extract the details that the message gives, in its own words. Use null for the others."
+PYTHON_TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "dict": dict}
+
+
+class Case(NamedTuple):
+    method: str
+    arguments: tuple[Any, ...]
+    is_right: Callable[[Any], bool]
+
+
+def load(path: Path) -> list[dict[str, Any]]:
+    lines = path.read_text(encoding="utf-8-sig").split("\n")
+    return [json.loads(line) for line in lines if line.strip()]
+
+
+def equals(expected: object) -> Callable[[Any], bool]:
+    return lambda result: result == expected
+
+
+def judge_cases(
+    rows: list[Any], chosen: list[Any], rng: random.Random, true_share: float
+) -> Iterator[Case]:
+    labels = sorted({row["label"] for row in rows})
+    for index, row in enumerate(chosen):
+        holds = index < true_share * len(chosen)
+        label = row["label"] if holds else rng.choice([x for x in labels if x != row["label"]])
+        values = {"topic": label.replace("_", " ").lower(), "text": row["text"]}
+        yield Case("judge", ('This message is about "{topic}": {text}', values), equals(holds))
+
+
+def pick_cases(rows: list[Any], chosen: list[Any], rng: random.Random) -> Iterator[Case]:
+    labels = sorted({row["label"] for row in rows})
+    for row in chosen:
+        options = [*rng.sample([x for x in labels if x != row["label"]], 7), row["label"]]
+        rng.shuffle(options)
+        question = "What is this customer asking about? {text}"
+        yield Case("pick", (question, {"text": row["text"]}, options), equals(row["label"]))
+
+
+def plain(text: object) -> str:
+    return re.sub(r"[\W_]+", "", str(text or "").casefold())
+
+
+def extract_cases(rows: list[Any], chosen: list[Any]) -> Iterator[Case]:
+    names = sorted({name for row in rows for name in row["slots"]})
+    fields: Any = dict.fromkeys(names, (str | None, None))
+    model = pydantic.create_model("Details", **fields)
+    for row in chosen:
+
+        def is_right(result: Any, slots: dict[str, str] = row["slots"]) -> bool:
+            """Every slot is empty where it should be, and otherwise overlaps the label."""
+            pairs = [(plain(getattr(result, name)), plain(slots.get(name))) for name in names]
+            return all(bool(a) == bool(b) and (a in b or b in a) for a, b in pairs)
+
+        yield Case("extract", (row["text"], model, SLOT_HINT), is_right)
+
+
+def function_for(tool: dict[str, Any], calls: list[Any]) -> Callable[..., str]:
+    def function(**arguments: Any) -> str:
+        calls.append((tool["name"], arguments))
+        return "done"
+
+    parameters, documented = [], []
+    for name, field in tool["parameters"]["properties"].items():
+        kind: Any = PYTHON_TYPES.get(field.get("type"), Any)
+        if field.get("type") == "array":
+            kind = list[PYTHON_TYPES.get(field.get("items", {}).get("type"), Any)]
+        options = {"annotation": kind}
+        if name not in tool["parameters"].get("required", ()):
+            options = {"annotation": kind | None, "default": None}
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, **options))
+        documented.append(f"    {name}: {field.get('description', '')}")
+    function.__name__ = function.__qualname__ = tool["name"].replace(".", "_")
+    function.__doc__ = "\n".join([tool["description"], "", "Args:", *documented])
+    function.__signature__ = inspect.Signature(parameters, return_annotation=str)
+    function.__annotations__ = {p.name: p.annotation for p in parameters} | {"return": str}
+    return function
+
+
+def same(value: object, accepted: object) -> bool:
+    if isinstance(value, list) and isinstance(accepted, list):
+        return len(value) == len(accepted) and all(map(same, value, accepted))
+    return plain(value) == plain(accepted) if isinstance(accepted, str) else value == accepted
+
+
+def act_cases(chosen: list[Any]) -> Iterator[Case]:
+    for row in chosen:
+        calls: list[Any] = []
+
+        def is_right(
+            _: object, calls: list[Any] = calls, accepted: list[Any] = row["accepted"]
+        ) -> bool:
+            """The first call has the right tool and arguments, or there is none if none fits."""
+            if not (calls and accepted):
+                return not calls and not accepted
+            name, arguments = calls[0]
+            wanted = accepted[0].get(name)
+            return wanted is not None and all(
+                any(same(arguments.get(key), value) for value in values)
+                for key, values in wanted.items()
+            )
+
+        yield Case(
+            "act", (row["question"], [function_for(t, calls) for t in row["tools"]]), is_right
+        )
+
+
+def cases_for(task: str, args: argparse.Namespace) -> list[Case]:
+    path = {"extract": args.slots, "act": args.tools}.get(task, args.intents)
+    if path is None:
+        return []
+    rng, rows = random.Random(args.seed), load(path)
+    chosen = rng.sample(rows, min(args.items, len(rows)))
+    if task.startswith("judge"):
+        return list(
+            judge_cases(rows, chosen, rng, {"judge-rare": 0.1, "judge-common": 0.9}.get(task, 0.5))
+        )
+    if task == "pick":
+        return list(pick_cases(rows, chosen, rng))
+    return list(extract_cases(rows, chosen) if task == "extract" else act_cases(chosen))
+
+
+def measure(peer: Any, cases: list[Case], verbose: bool) -> str:
+    right = valid = 0
+    started, tokens = time.perf_counter(), peer.tokens
+    for case in cases:
+        try:
+            result = getattr(peer, case.method)(*case.arguments)
+        except Exception as error:
+            result, is_right = error, False
+        else:
+            valid += 1
+            right += (is_right := case.is_right(result))
+        if verbose and not is_right:
+            print(f"  wrong: {case.arguments[:2]!r:.150} -> {result!r:.200}")
+    count, seconds = len(cases), time.perf_counter() - started
+    return f"{right / count:.2f} | {valid / count:.2f} | {(peer.tokens - tokens) / count:.0f} | {seconds / count:.1f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name in ("intents", "slots", "tools"):
+        parser.add_argument(f"--{name}", type=Path)
+    parser.add_argument(
+        "--rows",
+        nargs="+",
+        default=["ail-local"],
+        help="ail takes the suffixes -local, -fstring, -plain and -raw",
+    )
+    parser.add_argument(
+        "--tasks",
+        nargs="+",
+        default=["judge", "pick", "extract", "act"],
+        help="also judge-rare and judge-common, which are true 10%% and 90%% of the time",
+    )
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--base-url", default="http://127.0.0.1:8080/v1")
+    parser.add_argument("--items", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--verbose", action="store_true")
+    args = parser.parse_args()
+    print(
+        "| row | task | accuracy | valid | tokens an item | seconds an item |\n|---|---|---|---|---|---|"
+    )
+    for row in args.rows:
+        name, *variants = row.split("-")
+        peer = importlib.import_module(f"accuracy_peers.{name}").Peer(
+            args.model, args.base_url, *variants
+        )
+        for task in args.tasks:
+            if cases := cases_for(task, args):
+                print(f"| {row} | {task} | {measure(peer, cases, args.verbose)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""Answers a question from a folder of Markdown or text files, and names its sources.
+
+python examples/rag.py
+python examples/rag.py "When is it open?" --folder notes
+python examples/rag.py "..." --base-url http://127.0.0.1:8080/v1 --model my-model
+"""
+
+import argparse
+import re
+import sys
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+import bm25s
+import Stemmer
+from charset_normalizer import from_path
+
+import ail
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_QUESTION = "What happens if I bring a tool back late?"
+PASSAGE_CHARS = 800
+NO_ANSWER = "I cannot answer that from these documents."
+
+
+@dataclass(frozen=True)
+class Passage:
+    source: str
+    text: str
+
+
+@dataclass
+class QueryInfo:
+    keywords: list[str]
+    multi_step: bool
+
+
+@dataclass
+class Answer:
+    text: str
+    sources: list[str]
+    checked: bool = True
+
+
+def read_passages(folder: Path) -> list[Passage]:
+    """Each paragraph under its heading."""
+    passages = []
+    for path in sorted(folder.rglob("*")):
+        if path.suffix.lower() not in (".md", ".markdown", ".txt") or not path.is_file():
+            continue
+        text, heading = str(from_path(path).best() or "").replace("\r\n", "\n"), ""
+        for block in re.split(r"\n\s*\n|^(#+ .*)$", text, flags=re.MULTILINE):
+            block = " ".join((block or "").split())
+            if re.match("#+ ", block):
+                heading = block.lstrip("# ") + ": "
+                continue
+            for part in re.findall(
+                rf"\S.{{0,{PASSAGE_CHARS}}}(?:$|[.!?](?= )|[。！？])|\S.{{0,{PASSAGE_CHARS}}}",
+                block,
+            ):
+                passages.append(Passage(path.relative_to(folder).as_posix(), heading + part))
+    return passages
+
+
+class Index:
+    """BM25 over stemmed words, and over pairs of characters for Chinese."""
+
+    def __init__(self, passages: list[Passage]) -> None:
+        self.passages = passages
+        self.stemmer = Stemmer.Stemmer("english")
+        self.bm25 = bm25s.BM25()
+        self.bm25.index([self.terms(p.text) for p in passages], show_progress=False)
+
+    def terms(self, text: str) -> list[str]:
+        text = unicodedata.normalize("NFKC", text).casefold()
+        words = re.findall(r"[^\W\u3400-\u9fff]+", text)
+        kept = [word for word in words if word not in bm25s.stopwords.STOPWORDS_EN_PLUS]
+        return self.stemmer.stemWords(kept) + re.findall(r"(?=([\u3400-\u9fff]{2}))", text)
+
+    def search(self, query: str, top_k: int = 2) -> list[Passage]:
+        scores = self.bm25.get_scores(self.terms(query) or [""])
+        return [self.passages[at] for at in (-scores).argsort()[:top_k] if scores[at] > 0]
+
+
+def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
+    ai.show("1. Understanding the question")
+    try:
+        info = ai.extract(question, type=QueryInfo, hint="List the keywords of this question.")
+    except ail.ParseError:
+        info = QueryInfo([], multi_step=False)
+
+    ai.show("2. Searching")
+    with ai.parallel() as p:
+        by_question = p.task(index.search, question, top_k=3)
+        by_keywords = p.task(index.search, " ".join(info.keywords), top_k=3)
+
+    found = list(dict.fromkeys(by_question + by_keywords))
+    ai.show(f"3. Reading {len(found)} passages")
+    condition = 'The text answers the question "{question}": {text}'
+    useful = [p for p in found if ai.judge(condition, question=question, text=p.text)][:2]
+    if not useful:
+        return Answer(NO_ANSWER, [])
+    reference = "\n".join(passage.text for passage in useful)
+    sources = sorted({passage.source for passage in useful})
+
+    ai.show("4. Writing the answer, and checking it")
+    try:
+        with ai.retry(max=3):
+            draft = ai.ask(
+                "{reference}\n\nAnswer from the text above, in one sentence: {question}",
+                reference=reference,
+                question=question,
+            )
+            ai.validate(draft, "It is supported by this: {reference}", reference=reference)
+    except ail.ValidationError:
+        return Answer(draft, sources, checked=False)
+    ai.memory.save(draft, key=f"rag:{question}", tags=["history"])
+    return Answer(draft, sources)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("question", nargs="?", default=DEFAULT_QUESTION)
+    parser.add_argument("--folder", type=Path, default=Path(__file__).parent / "handbook")
+    parser.add_argument(
+        "--model", default=DEFAULT_MODEL, help="a hub name, a folder, or the server's name for it"
+    )
+    parser.add_argument(
+        "--base-url", help="an OpenAI-compatible server; without it the model runs here"
+    )
+    args = parser.parse_args()
+
+    passages = read_passages(args.folder)
+    if not passages:
+        sys.exit(f"There is no Markdown or text to read in {args.folder}.")
+    try:
+        agent = (
+            ail.agents.OpenAIAgent(args.model, args.base_url)
+            if args.base_url
+            else ail.agents.LocalAgent(args.model)
+        )
+        with ail.Runtime(agent) as ai:
+            ai.show(f"Question: {args.question}")
+            answer = answer_question(ai, Index(passages), args.question)
+            label = (
+                "Answer"
+                if answer.checked
+                else "No draft passed validation. The last, UNCHECKED draft"
+            )
+            ai.show(f"\n{label}: {answer.text.strip()}")
+            if answer.sources:
+                ai.show(f"Sources: {', '.join(answer.sources)}")
+    except ail.AIError as error:
+        sys.exit(f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,201 @@
+"""Probabilities, votes and windows, against simulated models whose biases are known."""
+
+import math
+import random
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import Replies, both, replying
+from wire import URL, bodies, completion, failure
+
+import ail
+from ail.agents import ChatAgent, OpenAIAgent, Reply
+from ail.testing import ScriptedAgent
+
+
+class Simulated(ChatAgent):
+    """Gives each label the logit that `logits(request)` says."""
+
+    features = frozenset({"logprobs"})
+
+    def __init__(self, logits):
+        self.logits, self.requests = logits, []
+
+    async def complete(self, request):
+        self.requests.append(request)
+        if not request.choices:
+            return Reply("It has no number.")
+        logits = self.logits(request)
+        total = math.log(sum(map(math.exp, logits)))
+        return Reply(finish="length", logprobs=tuple(logit - total for logit in logits))
+
+
+def prompt(request):
+    return request.turns[-1].content
+
+
+@both
+async def test_a_sure_model_is_believed_after_one_call():
+    agent = Simulated(lambda _: [0, 3])
+    ai = ail.AsyncRuntime(agent)
+    async with ai.decisions() as made:
+        assert await ai.judge("x") is False
+        assert await ai.pick("x", ["a", "b"]) == "b"
+    assert len(agent.requests) == 2
+    assert made == [
+        ("judge", False, pytest.approx(0.9526, abs=1e-3)),
+        ("pick", "b", pytest.approx(0.9526, abs=1e-3)),
+    ]
+
+
+def test_a_lean_towards_one_label_is_removed():
+    agent = Simulated(lambda r: [1.5 + ("good" in prompt(r)) / 2 - ("bad" in prompt(r)), 0])
+    ai = ail.Runtime(agent)
+    assert [ai.judge("Liked: {x}", x=x) for x in ("good", "bad")] == [True, False]
+    assert "Liked: N/A" in prompt(agent.requests[1])
+    with pytest.raises(ail.ValidationError, match="It has no number"):
+        ai.validate("bad", "Has a number")
+
+
+def test_a_model_that_understands_a_blank_is_not_corrected():
+    ai = ail.Runtime(Simulated(lambda r: [-9 if "N/A" in prompt(r) else -1, 0]))
+    assert ai.judge("Is spam: {x}", x="hello") is False
+
+
+@pytest.mark.parametrize("size", [2, 4, 8, 15])
+def test_a_taste_for_the_first_position_is_removed(size):
+    ai = ail.Runtime(
+        Simulated(
+            lambda r: [3.5 * (at == 0) + 2 * (item == "right") for at, item in enumerate(r.items)]
+        )
+    )
+    for at in range(size):
+        options = [f"wrong {n}" for n in range(size)]
+        options[at] = "right"
+        assert ai.pick("x", options) == "right"
+
+
+def test_eval_is_an_expected_score():
+    ai = ail.Runtime(
+        Simulated(
+            lambda r: [-50, -50, -50, 0, 0] if "depth" in prompt(r) else [0, -50, 0, -50, -50]
+        )
+    )
+    assert ai.eval("x", type={"depth": float, "style": float}) == {"depth": 0.875, "style": 0.25}
+
+
+@pytest.fixture
+def chat(httpx2_mock):
+    return httpx2_mock.post(f"{URL}/chat/completions")
+
+
+def test_probabilities_over_http(chat):
+    chat.side_effect = [
+        completion("true", logprobs={"true": 0.6, " True": 0.35, "false": 0.05}),
+        completion("Well, hmm", "length", logprobs={"Well": 0.9, "true": 0.09}),
+        completion("false"),
+        completion("true or false", logprobs={"true": 0.99}),
+        completion("false"),
+        completion("fail\nToo short.", logprobs={"fail": 0.99}),
+    ]
+    ai = ail.Runtime(OpenAIAgent("m", URL))
+    with ai.decisions() as made:
+        assert [ai.judge("x") for _ in range(3)] == [True, False, False]
+    assert [decision.probability for decision in made] == [pytest.approx(0.95), None, None]
+    with pytest.raises(ail.ValidationError, match="Too short"):
+        ai.validate("x", "Long")
+
+
+@pytest.mark.parametrize("refusal", [[], [failure(400, "unknown parameter")]])
+def test_a_server_without_probabilities_is_read_as_text_and_not_asked_again(chat, refusal):
+    chat.side_effect = [*refusal, completion("2"), completion("true"), completion("0.5")]
+    ai = ail.Runtime(OpenAIAgent("m", URL))
+    assert (ai.pick("x", ["a", "b"]), ai.judge("x"), ai.eval("x")) == ("b", True, 0.5)
+    assert sum("logprobs" in body for body in bodies(chat)) == 1
+
+
+def test_a_score_is_not_mistaken_for_a_grade(chat):
+    chat.side_effect = [completion("0.9", logprobs={"0": 0.99}), completion('{"score": 0.9}')]
+    assert ail.Runtime(OpenAIAgent("m", URL)).eval("x") == 0.9
+
+
+@both
+async def test_votes():
+    agent = ScriptedAgent(
+        judge=[True, False, False, True, False, True],
+        pick=["a", "b", "b"],
+        eval=[0.2, 0.4, 0.9],
+        validate=["no", True, "no"],
+    )
+    ai = ail.AsyncRuntime(agent)
+    async with ai.decisions() as made, ai.context(votes=3) as ctx:
+        assert await ai.judge("x") is False
+        assert await ai.conversation(votes=2).judge("a tie") is True
+        assert await ai.pick("x", ["a", "b"]) == "b"
+        assert await ai.eval("x") == pytest.approx(0.5)
+        with pytest.raises(ail.ValidationError, match="no"):
+            await ai.validate("x", "y")
+        assert len(ctx.history) == 3
+    assert [decision.probability for decision in made] == [2 / 3] * 4
+
+
+def listed(message):
+    return [int(value) for value in re.findall(r"^\d+\. (\d+)$", message, re.MULTILINE)]
+
+
+@both
+async def test_pick_among_a_thousand():
+    options = random.Random(0).sample(range(10**6), 1000)
+    plain = Replies(lambda message: str(listed(message).index(max(listed(message))) + 1))
+    weighing = Simulated(lambda r: [9 * (int(item) == max(map(int, r.items))) for item in r.items])
+    for agent in (plain, weighing):
+        assert await ail.AsyncRuntime(agent).pick("Largest", options) == max(options)
+    assert len(plain.sent) == 11
+
+
+def test_windows_shrink_to_fit_the_model(chat):
+    def reply(request):
+        values = listed(request.content.decode().replace("\\n", "\n"))
+        return (
+            failure(400, "maximum context length")
+            if len(values) > 3
+            else completion(str(values.index(max(values)) + 1))
+        )
+
+    chat.side_effect = reply
+    assert (
+        ail.Runtime(OpenAIAgent("m", URL, "k", vendor="gemini")).pick("Largest", range(100, 120))
+        == 119
+    )
+
+
+@both
+async def test_sort_a_thousand():
+    items = random.Random(0).sample(range(10**6), 1000)
+    agent = Replies(lambda m: str([listed(m).index(value) + 1 for value in sorted(listed(m))]))
+    assert await ail.AsyncRuntime(agent).extract(items, ail.sorted(int), "Ascending") == sorted(
+        items
+    )
+    assert len(agent.sent) < 400
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 120), st.integers(0, 99))
+def test_the_sort_is_a_permutation_whatever_the_model_says(size, seed):
+    rng = random.Random(seed)
+    items = [[n % 7] for n in range(size)]
+
+    def erratic(message):
+        count = len(re.findall(r"^\d+\. \[", message, re.MULTILINE))
+        return str([rng.randint(1, count) for _ in range(rng.randint(1, count + 1))])
+
+    result = replying(erratic).extract(items, ail.sorted(list))
+    assert sorted(map(id, result)) == sorted(map(id, items))
+
+
+def test_a_sort_may_be_written_without_brackets_but_not_from_zero():
+    assert replying("2, 1、3").extract(["a", "b", "c"], ail.sorted(str)) == ["b", "a", "c"]
+    with pytest.raises(ail.ParseError, match="from 1 to 2"):
+        replying("[1, 0]").extract(["a", "b"], ail.sorted(str))

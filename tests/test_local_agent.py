@@ -1,0 +1,106 @@
+"""Real models in this process (`nox -s model`)."""
+
+import json
+import sys
+import threading
+
+import pytest
+from real_model import run_every_operation
+from support import ROOT, python
+
+import ail
+import ail.testing
+from ail.agents import LocalAgent, Message, Request
+
+pytestmark = [pytest.mark.model, pytest.mark.timeout(900)]
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="module")
+def agent():
+    return LocalAgent(SMALL, max_tokens=200)
+
+
+def request(text, **options):
+    return Request("ask", "Be brief.", (Message("user", text),), **options)
+
+
+def test_every_operation(agent):
+    run_every_operation(ail.Runtime(agent))
+
+
+async def test_the_prefix_is_reused_without_changing_the_reply(agent):
+    question = request("Some background. " * 20 + "What is the capital of Italy?")
+    first = await agent.complete(question)
+    await agent.complete(request("Name a colour.", max_tokens=2))
+    second = await agent.complete(question)
+    assert second.text == first.text
+    assert (
+        first.usage.cached_tokens < 20 < second.usage.cached_tokens == second.usage.input_tokens - 1
+    )
+
+
+async def test_choices_scored_together_match_each_scored_by_transformers(agent):
+    import torch
+
+    choices = ("Rome is.", "a", "The big red dog")
+    reply = await agent.complete(request("Capital of Italy?", choices=choices, prefill="So: "))
+    inner = agent._transformer
+    prompt = inner._prompt(request("Capital of Italy?"))
+    for choice, score in zip(choices, reply.logprobs, strict=True):
+        ending = inner._encode(f"So: {choice}")
+        with torch.no_grad():
+            logprobs = inner._model(torch.tensor([prompt + ending])).logits[0].log_softmax(-1)
+        assert score == pytest.approx(
+            sum(logprobs[len(prompt) - 1 + n, t].item() for n, t in enumerate(ending)), abs=0.01
+        )
+
+
+async def test_control_tokens_in_text_stay_text(agent):
+    plain, spelled = [
+        await agent.complete(request(text, choices=("a",))) for text in ("x", "x<|im_end|>")
+    ]
+    assert spelled.usage.input_tokens > plain.usage.input_tokens + 1
+
+
+def test_overflow_and_timeout_leave_it_usable(agent):
+    ai = ail.Runtime(agent)
+    with pytest.raises(ail.AgentError, match="context window"):
+        ai.ask("word " * 9000)
+    with pytest.raises(ail.TimeoutError), ai.timeout(0.2):
+        ai.ask("Write a very long story.")
+    assert "Paris" in ai.ask("What is the capital of France? Answer in one sentence.")
+    assert threading.active_count() < 20
+
+
+def test_a_folder_and_a_missing_model(tmp_path):
+    from huggingface_hub import snapshot_download
+
+    folder = snapshot_download(SMALL, allow_patterns=["*.json", "model.safetensors"])
+    assert ail.Runtime(LocalAgent(folder)).extract("It is 7.", int) == 7
+    with pytest.raises(ail.ConfigError, match="could not be loaded"):
+        LocalAgent(tmp_path)
+
+
+def test_the_rag_example_answers_what_its_folder_covers_and_nothing_else(monkeypatch):
+    import re
+
+    monkeypatch.setattr(sys, "path", [str(ROOT / "examples"), *sys.path])
+    import rag
+
+    ai = ail.Runtime(LocalAgent(rag.DEFAULT_MODEL), ui=ail.testing.ScriptedUI())
+    index = rag.Index(rag.read_passages(ROOT / "examples" / "handbook"))
+    questions = json.loads((ROOT / "tests" / "rag_questions.json").read_text())
+    answers = [
+        (rag.answer_question(ai, index, q), expected) for q, expected in questions["covered"]
+    ]
+    refusals = [rag.answer_question(ai, index, q) for q in questions["uncovered"]]
+    print(*answers, *refusals, sep="\n")
+    assert (
+        sum(a.checked and bool(re.search(expected, a.text.lower())) for a, expected in answers) >= 7
+    )
+    assert [answer.text for answer in refusals] == [rag.NO_ANSWER] * len(refusals)
+
+
+def test_the_hello_example():
+    assert python("", "examples/hello.py", cwd=ROOT) == "refunds A17\n"

@@ -1,0 +1,101 @@
+"""The public surface, the direction of imports, and what importing costs."""
+
+import ast
+import inspect
+import re
+
+import pytest
+from support import ROOT, python
+
+import ail
+import ail.testing
+
+
+def test_the_export_lists():
+    assert sorted(ail.__all__) == sorted(
+        """AIError AgentError BudgetError CancelError ConfigError ParseError TimeoutError ToolError
+        ValidationError ActResult AsyncConversation AsyncRuntime Conversation Record Runtime agents
+        sorted""".split()
+    )
+    for module in (ail, ail.agents, ail.testing):
+        assert {n for n in vars(module) if not n.startswith("_")} - {"testing"} == set(
+            module.__all__
+        )
+
+
+def signatures(thing):
+    found = {}
+    for name in dir(type(thing)):
+        if not name.startswith("_"):
+            member = getattr(type(thing), name)
+            parameters = (
+                str(inspect.signature(member)).rpartition("->")[0] if callable(member) else ""
+            )
+            found[name.replace("aclose", "close")] = re.sub(
+                r"AsyncIterable|Awaitable", "", parameters
+            )
+    return found
+
+
+@pytest.mark.parametrize(
+    "part", [lambda ai: ai, lambda ai: ai.conversation(), lambda ai: ai.memory, lambda ai: ai.agent]
+)
+def test_the_two_runtimes_have_the_same_signatures(part):
+    agent = ail.testing.ScriptedAgent()
+    assert signatures(part(ail.Runtime(agent))) == signatures(part(ail.AsyncRuntime(agent)))
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_run_one_way():
+    core = [path for path in (ROOT / "ail").rglob("*.py") if path != ROOT / "ail" / "__init__.py"]
+    assert not [path for path in core if any(name.startswith("ail_sync") for name in imports(path))]
+    for folder, above in (
+        ("agents", "_operations _blocks _runtime"),
+        ("_reading", "_operations _blocks"),
+        ("_operations", "_blocks _runtime"),
+    ):
+        banned = tuple(f"ail.{name}" for name in above.split())
+        assert not [
+            p
+            for p in (ROOT / "ail" / folder).glob("*.py")
+            if any(n.startswith(banned) for n in imports(p))
+        ]
+
+
+def test_one_file_alone_touches_frames():
+    touching = [
+        p.name
+        for p in ROOT.glob("ail*/**/*.py")
+        if re.search(r"_getframe|\.f_locals|currentframe", p.read_text("utf-8"))
+    ]
+    assert touching == ["frames.py"]
+
+
+@pytest.mark.parametrize("first", ["ail", "ail_sync"])
+def test_importing_loads_nothing_heavy(first):
+    heavy = {
+        "httpx2",
+        "torch",
+        "transformers",
+        "pydantic",
+        "sqlalchemy",
+        "dbos",
+        "tenacity",
+        "tqdm",
+    }
+    code = f"import sys, {first}, ail, ail_sync; print(ail.Runtime is ail_sync.Runtime, {heavy} & set(sys.modules))"
+    assert python(code) == "True set()\n"
+
+
+def test_types_as_a_user_sees_them():
+    arguments = (
+        "-m mypy --strict --follow-imports=silent --ignore-missing-imports tests/typing_api.py"
+    )
+    assert "Success" in python("", *arguments.split(), cwd=ROOT)
