@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -74,7 +75,7 @@ def serving(
                 time.sleep(0.1)
             yield
         finally:
-            server.terminate()
+            server.send_signal(signal.SIGINT)
             server.wait()
 
 
@@ -104,6 +105,25 @@ def llama_server(session: nox.Session, model: str, *flags: object) -> Iterator[s
     ]
     with serving(command, lambda: urllib.request.urlopen(f"{address}/health").close()):
         yield f"{address}/v1"
+
+
+@contextlib.contextmanager
+def postgres_server(session: nox.Session) -> Iterator[str]:
+    """A throwaway PostgreSQL server on loopback. Yields its URL."""
+    programs, port = conda(session, "postgresql", "postgresql"), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        as_user: dict[str, object] = {"cwd": folder}
+        if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            as_user["user"] = "nobody"
+            shutil.chown(folder, "nobody")
+            # The cache may lie in a home folder that no one else can enter.
+            programs = shutil.copytree(programs.parent, Path(folder, "programs"), symlinks=True) / "bin"
+        setup = [programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale"]
+        subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, **as_user)
+        command = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", folder, "-N", 300]
+        probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+        with serving(command, lambda: subprocess.run(probe, check=True), **as_user):
+            yield f"postgresql://postgres@127.0.0.1:{port}"
 
 
 @nox.session
@@ -151,6 +171,21 @@ def llama(session: nox.Session) -> None:
             *session.posargs,
             env={"LLAMA_URL": plain, "LLAMA_TOOLS_URL": with_tools},
         )
+
+
+@nox.session
+def postgres(session: nox.Session) -> None:
+    """The tests of stores and durable runs, on a real PostgreSQL."""
+    session.install("-e", ".[test]")
+    with postgres_server(session) as url:
+        session.run("pytest", "-m", "postgres", *session.posargs, env={"POSTGRES_URL": url})
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """The support desk's page, in the Chromium that is on PATH."""
+    session.install("-e", ".[test]", "playwright")
+    session.run("pytest", "-m", "browser", *session.posargs)
 
 
 @nox.session

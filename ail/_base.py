@@ -1,6 +1,7 @@
 """What the two runtimes share word for word: construction, decorators and the plain blocks."""
 
 import builtins
+import os
 from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
 
@@ -33,6 +34,7 @@ class BaseRuntime:
         *,
         agent_factory: Callable[[], object] | None = None,
         ui: UI | None = None,
+        store: str | os.PathLike[str] | None = None,
         embedder: Embedder | None = None,
     ) -> None:
         """
@@ -40,9 +42,10 @@ class BaseRuntime:
             agent: any object with `send(message) -> str`, blocking or async, or a `ChatAgent`.
             agent_factory: in place of `agent`, makes a fresh one for each call.
             ui: where `ask_user`, `confirm` and `show` go. The default is the terminal.
+            store: a SQLite path or a PostgreSQL URL, for `context(id=...)` and for memory.
             embedder: lets `memory.search` compare meanings without calling the agent.
         """
-        self._engine = Engine(agent, agent_factory, ui, embedder)
+        self._engine = Engine(agent, agent_factory, ui, store, embedder)
 
     @staticmethod
     def _drive(coroutine: Coroutine[Any, Any, T]) -> T:

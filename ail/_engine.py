@@ -1,17 +1,25 @@
-"""What a runtime holds: its agent, its tools and its memory. Scopes live in context variables."""
+"""What a runtime holds: its agent, tools, memory and store. Scopes live in context variables."""
 
+import os
 import threading
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ail._conversation import CONTEXTS, Conversation, Settings
-from ail._errors import ConfigError
+from ail._errors import ConfigError, require
+from ail._execution import invoke, to_completion
 from ail._memory.agents_own import METHODS, AgentsOwnMemory
 from ail._memory.kept import Embedder, KeptMemory
-from ail._memory.shelf import RuntimeShelf
+from ail._memory.shelf import RuntimeShelf, Shelf
+from ail._names import check_name
 from ail._people import UI, checked_ui
 from ail._tools import Tool, Toolbox
 from ail.agents._plain import has
 from ail.agents._wrapping import FactoryAgent, wrap
+
+if TYPE_CHECKING:
+    from ail._store.database import Database
+    from ail._store.logs import Logs
 
 
 class Engine:
@@ -20,23 +28,38 @@ class Engine:
         agent: object,
         agent_factory: Callable[[], object] | None,
         ui: UI | None,
+        store: str | os.PathLike[str] | None,
         embedder: Embedder | None,
     ) -> None:
         if agent is not None and agent_factory is not None:
             raise ConfigError("Give a runtime either agent= or agent_factory=, not both.")
         self.agent = wrap(agent) if agent_factory is None else FactoryAgent(agent_factory)
-        self.memory: KeptMemory | AgentsOwnMemory = (
-            AgentsOwnMemory(agent, self.agent)
-            if has(agent, *METHODS)
-            else KeptMemory(RuntimeShelf(), embedder)
-        )
+        self._store: tuple[Database, Logs] | None = None
+        self._kept = KeptMemory(RuntimeShelf() if store is None else self._open(store), embedder)
+        self.memory = AgentsOwnMemory(agent, self.agent) if has(agent, *METHODS) else self._kept
         self.tools = Toolbox()
-        ui = ui or self.agent._default_ui
-        self.independent = Conversation(self, Settings(ui=checked_ui(ui)), records=False)
+        ui = checked_ui(ui or self.agent._default_ui)
+        self.independent = Conversation(self, Settings(ui=ui), records=False)
         self._agents_own = Conversation(self, Settings(system="", ui=ui))
         self.has_served_a_user = False
         self.closed = False
         self._registering = threading.Lock()
+
+    def _open(self, store: str | os.PathLike[str]) -> Shelf:
+        require("store", "sqlalchemy", "numpy")
+        from ail._store.database import Database
+        from ail._store.logs import Logs
+        from ail._store.shelf import StoredShelf
+
+        database = Database(store)
+        self._store = database, Logs(database)
+        return StoredShelf(database)
+
+    def require_store(self) -> tuple["Database", "Logs"]:
+        self.independent.require_open()
+        if self._store is None:
+            raise ConfigError('This needs a store. Make the runtime with store="ail.db".')
+        return self._store
 
     def current(self) -> Conversation:
         """The conversation that a bare call joins."""
@@ -44,27 +67,45 @@ class Engine:
 
     def agent_conversation(self) -> Conversation:
         if self.current().settings.user is not None:
-            raise ConfigError(
-                "ai.agent has one history for everyone. For a user, use their context."
-            )
+            raise ConfigError("ai.agent has one history for everyone. Use the user's context.")
         return self._agents_own
 
     def register(self, tool: Tool) -> None:
         with self._registering:
             self.tools = self.tools.with_tool(tool)
 
-    def admit(self, user: str, current_user: str | None) -> None:
+    def acting_for(self, user: str | None) -> str | None:
+        """The user that a call concerns: the one named, who must be the context's if it has one."""
+        current = self.current().settings.user
+        if user is not None and current not in (None, check_name("user", user)):
+            raise ConfigError("Code in a user's context cannot change `user`. Do this outside it.")
+        return user or current
+
+    def admit(self, user: str) -> None:
         """Check that a context for `user` can be kept apart from everyone else's."""
-        if current_user not in (None, user):
-            raise ConfigError("A nested context cannot change `user`. Open it outside this one.")
+        self.acting_for(user)
         if not self.agent._isolates:
             raise ConfigError(
-                f"{self.agent.model} has only `send`, so it may keep a history that would pass from "
-                "one user to the next. If it keeps none, give it `stateless = True`. Otherwise give "
-                "it `reset`, or use Runtime(agent_factory=...)."
+                f"{self.agent.model} has only `send`, so it may keep a history that would pass "
+                "from one user to the next. If it keeps none, give it `stateless = True`. "
+                "Otherwise give it `reset`, or use Runtime(agent_factory=...)."
             )
         self.has_served_a_user = True
+
+    async def erase_user(self, user: str) -> None:
+        self.acting_for(check_name("user", user))
+
+        def erase() -> None:
+            self._kept.shelf.erase(user)
+            if self._store is not None:
+                self._store[1].delete(user, None)
+
+        await to_completion(erase, owner=self._kept.shelf)
 
     async def aclose(self) -> None:
         self.closed = True
         await self.agent.aclose()
+        if close := getattr(self._kept.embedder, "aclose", None):
+            await invoke(close)
+        if self._store is not None:
+            await to_completion(self._store[0].close)

@@ -54,6 +54,10 @@ class BudgetError(AIError):
     """A cap of a `budget` block is spent."""
 
 
+class StoreError(AIError):
+    """The database of `Runtime(store=...)` could not be reached, read or written."""
+
+
 class MissingKeyError(AIError, KeyError):
     """No memory is saved under the key."""
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -118,7 +118,7 @@ async def _in_thread(
     key = (threading.get_ident(), id(owner), depth)
     limiter = _limiters.get(key)
     if limiter is None:
-        limiter = _limiters[key] = anyio.CapacityLimiter(THREADS_PER_OWNER)
+        limiter = _limiters[key] = anyio.CapacityLimiter(getattr(owner, "_max_threads", THREADS_PER_OWNER))
 
     def work() -> list[T]:  # in a list, since trio rejects a result that is a coroutine
         _worker_depth.set(depth + 1)
@@ -166,6 +166,12 @@ async def wait(future: Future[T]) -> T:
     if not (future.done() or can_block()):
         await on_loop(_until_done, future)
     return future.result()
+
+
+async def settled(future: Future[Any]) -> None:
+    """Wait for a future to end in any way, whatever the deadline."""
+    if not future.done():
+        await hosted(_until_done, future)
 
 
 async def _until_done(future: Future[Any]) -> None:
@@ -218,6 +224,16 @@ async def _gather(jobs: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
     return results
 
 
+def adopt(scopes: Context) -> None:
+    """Put the current task in the scopes that were captured, and take it out of any others."""
+    for variable in copy_context():
+        if variable.name.startswith("ail.") and variable not in scopes:
+            variable.set(Context().run(variable.get))
+    for variable, value in scopes.items():
+        if variable.name != "current_async_library_cvar":  # sniffio's, which is about this loop
+            variable.set(value)
+
+
 async def spawn(job: Callable[[], Awaitable[T]]) -> tuple[Future[T], Callable[[], None]]:
     """Start a job in a task of its own. Returns its outcome, and a thread-safe way to cancel it.
 
@@ -247,8 +263,6 @@ async def _spawn(job: Callable[[], Awaitable[T]]) -> tuple[Future[T], Callable[[
         _background.add(task)  # asyncio holds its tasks only weakly
         task.add_done_callback(_background.discard)
     else:
-        from contextvars import copy_context
-
         import trio
 
         trio.lowlevel.spawn_system_task(run, context=copy_context())

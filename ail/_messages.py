@@ -63,6 +63,9 @@ class Usage(NamedTuple):
     output_tokens: int = 0
     cached_tokens: int = 0
 
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
 
 class Checkpoint(NamedTuple):
     """A stateful agent's own snapshot, and the start of a transcript that it stands for.

@@ -2,19 +2,23 @@
 
 from collections.abc import Awaitable
 from types import TracebackType
-from typing import NoReturn, Self, TypeVar, Unpack
+from typing import Any, NoReturn, Self, TypeVar, Unpack, overload
 
 from ail import _people
+from ail._archive import AsyncArchive
 from ail._base import BaseRuntime
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
 from ail._blocks.parallel import Parallel
 from ail._conversation import Conversation
 from ail._errors import ConfigError
+from ail._feed import AsyncFeed
 from ail._memory.api import AsyncMemory
 from ail._messages import Message
 from ail._operations.base import Operation
 from ail._operations.run import run
+from ail._operations.stream import stream
+from ail._prompts import OMITTED
 from ail._verbs import AsyncVerbs
 
 T = TypeVar("T")
@@ -28,6 +32,18 @@ class _AsyncCalls(AsyncVerbs):
 
     def _run(self, operation: Operation[T]) -> Awaitable[T]:
         return run(self._current(), operation)
+
+    @overload
+    def stream(self, prompt: str = OMITTED, /, type: None = None, **values: object) -> AsyncFeed[str]: ...
+    @overload
+    def stream(self, prompt: str = OMITTED, /, *, type: object, **values: object) -> AsyncFeed[Any]: ...
+    def stream(self, prompt: str = OMITTED, /, type: object = None, **values: object) -> AsyncFeed[Any]:
+        """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
+        list, and last of all the validated value.
+
+        It keeps the scopes that it was made in, and is recorded only once it has been read to its end.
+        """
+        return AsyncFeed(stream(self._current(), prompt, type, values))
 
     @property
     def memory(self) -> AsyncMemory:
@@ -135,6 +151,15 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
     ) -> AsyncConversation:
         """Like `context`, as a plain object with every verb. It affects no other call."""
         return AsyncConversation(open_conversation(self._engine, system, model, options))
+
+    @property
+    def conversations(self) -> AsyncArchive:
+        """Lists, reads and deletes stored conversations."""
+        return AsyncArchive(self._engine)
+
+    async def erase_user(self, user: str) -> None:
+        """Delete all that the SDK keeps for a user."""
+        await self._engine.erase_user(user)
 
     def parallel(self) -> Parallel:
         """A block whose `p.*` calls run concurrently when it ends."""

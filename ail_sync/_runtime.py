@@ -1,10 +1,11 @@
 """`Runtime`, and the conversations that it opens. Every method forwards to the core."""
 
 from types import TracebackType
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from ail import _conversation as core
 from ail import _people
+from ail._archive import AsyncArchive
 from ail._base import BaseRuntime
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
@@ -16,7 +17,11 @@ from ail._memory.api import AsyncMemory
 from ail._messages import Message
 from ail._operations.base import Operation
 from ail._operations.run import run as run_operation
+from ail._operations.stream import stream
+from ail._prompts import OMITTED
 from ail._verbs import Verbs
+from ail_sync._archive import Archive
+from ail_sync._feed import SyncFeed
 from ail_sync._loop import run
 from ail_sync._memory import Memory
 
@@ -34,6 +39,18 @@ class _Calls(Verbs):
 
     def _resume(self, error: ValidationError) -> None:
         run(resume(error, Caller()))
+
+    @overload
+    def stream(self, prompt: str = OMITTED, /, type: None = None, **values: object) -> SyncFeed[str]: ...
+    @overload
+    def stream(self, prompt: str = OMITTED, /, *, type: object, **values: object) -> SyncFeed[Any]: ...
+    def stream(self, prompt: str = OMITTED, /, type: object = None, **values: object) -> SyncFeed[Any]:
+        """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
+        list, and last of all the validated value.
+
+        It keeps the scopes that it was made in, and is recorded only once it has been read to its end.
+        """
+        return SyncFeed(stream(self._current(), prompt, type, values))
 
     @property
     def memory(self) -> Memory:
@@ -139,6 +156,15 @@ class Runtime(_Calls, BaseRuntime):
         conversation = open_conversation(self._engine, system, model, options)
         run(conversation.refresh())
         return Conversation(conversation)
+
+    @property
+    def conversations(self) -> Archive:
+        """Lists, reads and deletes stored conversations."""
+        return Archive(AsyncArchive(self._engine))
+
+    def erase_user(self, user: str) -> None:
+        """Delete all that the SDK keeps for a user."""
+        run(self._engine.erase_user(user))
 
     def parallel(self) -> Parallel:
         """A block whose `p.*` calls run concurrently when it ends."""

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -13,3 +15,29 @@ def _no_ambient_settings(monkeypatch):
         monkeypatch.delenv(f"{vendor}_BASE_URL", raising=False)
     monkeypatch.delenv("AIL_DEBUG", raising=False)
     monkeypatch.setenv("AIL_HTTP_CLIENT", "httpx2")
+
+
+DATABASES = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+
+
+def new_database(kind, folder):
+    if kind == "sqlite":
+        return str(folder / "存储 ?.db")
+    import psycopg
+
+    server, name = os.environ["POSTGRES_URL"], f"test_{os.urandom(6).hex()}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"
+
+
+@pytest.fixture(params=DATABASES)
+def database(request, tmp_path):
+    """A new, empty store."""
+    return new_database(request.param, tmp_path)
+
+
+@pytest.fixture(params=[None, *DATABASES])
+def store(request, tmp_path):
+    """Like `database`, or no store at all."""
+    return request.param and new_database(request.param, tmp_path)

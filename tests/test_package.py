@@ -13,7 +13,7 @@ import ail.testing
 
 def test_the_export_lists():
     assert sorted(ail.__all__) == sorted(
-        """AIError AgentError BudgetError CancelError ConfigError ParseError TimeoutError ToolError
+        """AIError AgentError BudgetError CancelError ConfigError ParseError StoreError TimeoutError ToolError
         ValidationError ActResult AsyncConversation AsyncRuntime Conversation Record Runtime agents
         sorted""".split()
     )

@@ -18,7 +18,6 @@ from support import Replies, replying
 
 import ail
 
-
 POINT = {"d": float}
 
 

@@ -10,6 +10,7 @@ from ail._conversation import CONTEXTS, Conversation, with_conversation
 from ail._engine import Engine
 from ail._errors import ConfigError
 from ail._messages import Checkpoint, Message
+from ail._names import check_name
 from ail._operations.compact import summarise
 from ail._people import UI, checked_ui
 from ail._prompts import render
@@ -45,8 +46,6 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
     outer = engine.current()
     outer.require_open()
     settings, user, tools = outer.settings, options.get("user"), options.get("tools")
-    for name in ("user", "id"):
-        check_name(name, options.get(name))
     for name in ("votes", "compact_at"):
         count = options.get(name)
         if count is not None and (type(count) is not int or count < 1):
@@ -57,7 +56,7 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
             "Make another runtime with an agent for it."
         )
     if user is not None:
-        engine.admit(user, settings.user)
+        engine.admit(user)
     settings = replace(
         settings,
         system="\n\n".join(filter(None, (settings.system, render(system or "")))),
@@ -68,12 +67,12 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
         votes=options.get("votes") or settings.votes,
         compact_at=options.get("compact_at") or settings.compact_at,
     )
+    if (id := options.get("id")) is not None:
+        engine.require_store()
+        from ail._store.conversation import StoredConversation
+
+        return StoredConversation(engine, settings, check_name("id", id), outer.history)
     return Conversation(engine, settings, State(outer.history, outer.state.checkpoint))
-
-
-def check_name(kind: str, name: object) -> None:
-    if name is not None and not (isinstance(name, str) and name):
-        raise ConfigError(f"`{kind}` must be a string that is not empty, not {name!r}.")
 
 
 class ContextBlock:

@@ -15,7 +15,7 @@ from ail._conversation import CONTEXTS, Conversation, with_conversation
 from ail._deadline import check_deadline
 from ail._engine import Engine
 from ail._errors import ConfigError
-from ail._execution import gather, invoke
+from ail._execution import adopt, gather, invoke
 from ail._operations.base import Operation
 from ail._operations.compact import compact_if_long
 from ail._operations.run import run
@@ -39,9 +39,7 @@ class _Branch:
         self.cell: list[Any] = []
 
     async def run(self, path: Path | None, index: int) -> Any:
-        for variable, value in self.scopes.items():  # a block may have been opened around this one
-            if variable.name.startswith("ail."):
-                variable.set(value)
+        adopt(self.scopes)  # a block may have been opened around this branch alone
         enter_branch(path, index)
         self.conversation = self.parent.branch()
         self.start = len(self.conversation.history)

@@ -41,7 +41,7 @@ class KeptMemory:
         ):
             raise ConfigError("An embedder needs a `name`, and a method embed(texts) -> vectors.")
         self.shelf = shelf
-        self._embedder = embedder
+        self.embedder = embedder
 
     async def save(self, user: str | None, item: Item) -> None:
         vectors = await self._embed([item.content])
@@ -86,7 +86,7 @@ class KeptMemory:
             )
 
     async def _embed(self, texts: list[str]) -> list[Vector]:
-        embedder = self._embedder
+        embedder = self.embedder
         if embedder is None:
             return []
         rows = await guarded(invoke(embedder.embed, texts, owner=embedder))

@@ -7,7 +7,7 @@ from ail._errors import UnreadableError
 MAX_DECISION_CHARS = 20_000
 
 _TAG = r"(?:think|thinking|reasoning|thought)"
-_OPENING = re.compile(rf"[\s\ufeff]*+<({_TAG})>", re.IGNORECASE)
+OPENING_TAG = re.compile(rf"[\s\ufeff]*+<({_TAG})>", re.IGNORECASE)
 CLOSING_TAG = re.compile(rf"</{_TAG}>", re.IGNORECASE)
 ANY_TAG = re.compile(rf"</?{_TAG}>", re.IGNORECASE)
 _FRAME_HEADER = re.compile(
@@ -48,7 +48,7 @@ def half_width(text: str) -> str:
 def after_opening_reasoning(text: str) -> str:
     """`text` without the reasoning blocks that it starts with."""
     start = 0
-    while opening := _OPENING.match(text, start):
+    while opening := OPENING_TAG.match(text, start):
         closing = re.compile(f"</{opening[1]}>", re.IGNORECASE).search(text, opening.end())
         if closing is None:
             raise UnreadableError("the reasoning never ended, so there is no answer")

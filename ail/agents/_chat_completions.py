@@ -94,7 +94,7 @@ def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
             usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached
         )
     reply.model = body.get("model") or ""
-    if choices and (tokens := tokens_of(body)) and not any(map(message.get, _REASONING_FIELDS)):
+    if choices and (tokens := tokens_of(body)) and not has_reasoning(body):
         reply.logprobs = _choice_logprobs(tokens[0], choices)
     return reply
 
@@ -115,6 +115,11 @@ def _add_calls(reply: Reply, message: JSON, listed: list[JSON]) -> None:
             for each, call in zip(listed, calls, strict=True)
         ],
     }
+
+
+def has_reasoning(body: JSON) -> bool:
+    message = body["choices"][0]["message"]
+    return any(map(message.get, _REASONING_FIELDS)) or str(message.get("content")).startswith("<think")
 
 
 def tokens_of(body: JSON) -> list[JSON]:

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit, urlunsplit
 from ail._deadline import DEADLINE
 from ail._errors import AgentError, ConfigError, ContextOverflowError
 from ail._execution import sleep
-from ail._messages import Reply
 from ail._secrets import protect, redact
 from ail.agents._chat import Emit
 
@@ -70,6 +69,7 @@ class Endpoint:
     def __init__(
         self,
         base_url: str,
+        key: str,
         headers: Mapping[str, str],
         timeout: float,
         max_retries: int,
@@ -84,6 +84,9 @@ class Endpoint:
             raise ConfigError("base_url must not hold credentials. Use api_key= or headers=.")
         if type(max_retries) is not int or max_retries < 0:
             raise ConfigError(f"max_retries must be a whole number, not {max_retries!r}.")
+        headers = {name.lower(): value for name, value in headers.items()}
+        if key:
+            headers.setdefault("authorization", f"Bearer {key}")
         for name, value in headers.items():
             if not (f"{name}{value}".isascii() and f"{name}{value}".isprintable()):
                 raise ConfigError(
@@ -117,12 +120,12 @@ class Endpoint:
         path: str,
         payload: JSON,
         reader: Callable[[], StreamReader],
-        parse: Callable[[JSON], Reply],
+        parse: Callable[[JSON], T],
         emit: Emit,
-    ) -> Reply:
+    ) -> T:
         """Like `request`. Once text has been emitted, a failure is final."""
 
-        async def attempt() -> Reply:
+        async def attempt() -> T:
             events, emitted = reader(), False
 
             def on_event(data: str) -> None:

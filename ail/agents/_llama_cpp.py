@@ -39,5 +39,5 @@ async def score(endpoint: Endpoint, payload: JSON, request: Request) -> Reply:
         }
         body = await endpoint.request("chat/completions", payload | forced, dict)
         logprobs.append(sum(token["logprob"] for token in tokens_of(body) if token["bytes"]))
-        used = Usage(*map(sum, zip(used, parse(body).usage or Usage(), strict=True)))
+        used = used.plus(parse(body).usage or Usage())
     return Reply(logprobs=tuple(logprobs), usage=used)

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ail._errors import ConfigError, UnsupportedFeatureError
+from ail._errors import ConfigError
 from ail._messages import JSONSchema, Reply, Request
 from ail.agents import _chat_completions as wire
 from ail.agents import _llama_cpp, _responses
-from ail.agents._chat import ChatAgent, Emit
+from ail.agents._chat import Emit
 from ail.agents._endpoint import JSON, Endpoint, ProviderError, transport_for
+from ail.agents._http_agent import HTTPAgent, refuses
 from ail.agents._scores import ScoreCache
 from ail.agents._strict import OPENAI, strict_schema
 from ail.agents._vendors import JSONMode, Vendor, vendor_for
@@ -19,13 +20,6 @@ from ail.agents._vendors import JSONMode, Vendor, vendor_for
 OPENAI_URL = "https://api.openai.com/v1"
 DECISION_TOKENS = 16
 
-_REFUSED = {
-    "format": re.compile(r"response_format|json_schema|json_object|schema|grammar", re.IGNORECASE),
-    "tools": re.compile(
-        r"support(?:s|ing)? (?:tool|function)|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)|tool choice requires",
-        re.IGNORECASE,
-    ),
-}
 _NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_object": "text"}
 
 
@@ -45,12 +39,11 @@ def connect(
         api_key = os.environ.get(known.key_variable) or os.environ.get("OPENAI_API_KEY") or ""
     if known.key_variable and not (api_key.strip() or headers or http_client):
         raise ConfigError(f"{known.name} needs a key. Set {known.key_variable}, or pass api_key=.")
-    sent = {"authorization": f"Bearer {api_key.strip()}"} if api_key.strip() else {}
-    sent |= {name.lower(): value for name, value in (headers or {}).items()}
-    return Endpoint(base_url, sent, timeout, max_retries, transport_for(http_client)), known
+    transport = transport_for(http_client)
+    return Endpoint(base_url, api_key.strip(), headers or {}, timeout, max_retries, transport), known
 
 
-class OpenAIAgent(ChatAgent):
+class OpenAIAgent(HTTPAgent):
     """A model behind an OpenAI-compatible API.
 
     If the server turns out to lack a feature (schemas, tools, token probabilities), the agent
@@ -85,10 +78,11 @@ class OpenAIAgent(ChatAgent):
         timeout: float = 600,
         max_retries: int = 2,
     ) -> None:
-        self._endpoint, self._vendor = connect(
+        endpoint, self._vendor = connect(
             base_url, api_key, vendor, headers, http_client, timeout, max_retries
         )
-        self.model, self.provider = model, self._vendor.name
+        super().__init__(model, endpoint)
+        self.provider = self._vendor.name
         self.features = frozenset({"model", "schema", "tools", "attachments", "usage"})
         if self._vendor.logprobs:
             self.features |= {"logprobs"}
@@ -96,14 +90,7 @@ class OpenAIAgent(ChatAgent):
         self._extra_body = dict(extra_body or {})
         self._json_mode = self._vendor.json_mode
         self._needs_responses: set[str] = set()
-        self._tools_seen_working = False
         self._scores = ScoreCache()
-
-    async def aclose(self) -> None:
-        await self._endpoint.aclose()
-
-    async def complete(self, request: Request) -> Reply:
-        return await self.complete_streaming(request, None)
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         if request.tools:
@@ -121,7 +108,7 @@ class OpenAIAgent(ChatAgent):
             try:
                 reply = await self._chat(payload, emit)
             except ProviderError as error:
-                if "response_format" not in payload or not _refuses(error, "format"):
+                if "response_format" not in payload or not refuses(error, "format"):
                     raise
                 lasting &= not re.search("invalid schema|conversion|grammar", str(error), re.I)
                 mode = _NEXT_MODE[mode]
@@ -133,7 +120,7 @@ class OpenAIAgent(ChatAgent):
     def _payload(self, request: Request) -> JSON:
         echoed = self._vendor.echoed_fields
         messages = [wire.wire_message(message, echoed) for message in request.messages]
-        payload = {"model": request.model or self.model, "messages": messages}
+        payload: JSON = {"model": request.model or self.model, "messages": messages}
         payload = self._with_settings(payload, self._vendor.token_limit_field)
         if request.max_tokens is not None:
             payload[self._vendor.token_limit_field] = request.max_tokens
@@ -149,16 +136,23 @@ class OpenAIAgent(ChatAgent):
 
     async def _chat(self, payload: JSON, emit: Emit | None) -> Reply:
         if emit is None:
-            return await self._endpoint.request("chat/completions", payload, wire.parse)
+            return await self._endpoint.request("chat/completions", payload, self._parse)
         payload |= {"stream": True, "stream_options": {"include_usage": True}}
         return await self._endpoint.stream(
             "chat/completions", payload, wire.Chunks, wire.parse, emit
         )
 
+    def _parse(self, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
+        if self._endpoint.server == _llama_cpp.SERVER and "logprobs" in self.features:
+            # A model that reasons first cannot be made to start with the text to be scored.
+            reasons = wire.has_reasoning(body)
+            self.features = self.features - {"logprobs", "scoring"} if reasons else self.features | {"scoring"}
+        return wire.parse(body, choices)
+
     async def _decide(self, request: Request) -> Reply:
         limit = 1 if "scoring" in self.features else DECISION_TOKENS
         asked = {"logprobs": True, "top_logprobs": 20, self._vendor.token_limit_field: limit}
-        parse = partial(wire.parse, choices=request.choices)
+        parse = partial(self._parse, choices=request.choices)
         try:
             reply = await self._endpoint.request(
                 "chat/completions", self._payload(request) | asked, parse
@@ -170,8 +164,6 @@ class OpenAIAgent(ChatAgent):
             reply = await self._chat(self._payload(request), None)
         if not reply.logprobs:
             self.features -= {"logprobs", "scoring"}
-        elif self._endpoint.server == _llama_cpp.SERVER:
-            self.features |= {"scoring"}
         return reply
 
     async def _with_tools(self, request: Request) -> Reply:
@@ -181,27 +173,12 @@ class OpenAIAgent(ChatAgent):
             return await self._endpoint.request("responses", payload, _responses.parse)
         payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
         try:
-            reply = await self._chat(payload, None)
+            return await self._offering_tools(self._chat(payload, None))
         except ProviderError as error:
-            if error.status == 400 and "/v1/responses" in str(error):
-                self._needs_responses.add(model)
-                return await self._with_tools(request)
-            if not _refuses(error, "tools"):
+            if "/v1/responses" not in str(error):
                 raise
-        else:
-            if (
-                reply.tool_calls
-                or self._tools_seen_working
-                or await _llama_cpp.passes_tools_on(self._endpoint)
-            ):
-                self._tools_seen_working = True
-                return reply
-        self.features -= {"tools"}
-        raise UnsupportedFeatureError(f"{model} does not take tools natively.")
-
-
-def _refuses(error: ProviderError, feature: str) -> bool:
-    return error.status in (400, 404, 422, 500, 501) and bool(_REFUSED[feature].search(str(error)))
+        self._needs_responses.add(model)
+        return await self._with_tools(request)
 
 
 def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:

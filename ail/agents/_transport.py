@@ -4,9 +4,9 @@ import functools
 import json
 import os
 import weakref
-from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing
-from typing import Any, NamedTuple, Protocol
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import anyio
 import anyio.lowlevel
@@ -19,6 +19,7 @@ MAX_CONNECTIONS = 1_000
 MAX_BODY_BYTES = 64_000_000
 CONNECT_SECONDS = 10.0
 
+T = TypeVar("T")
 OnEvent = Callable[[str], None]
 
 
@@ -82,23 +83,32 @@ def receive(response: httpx2.Response, call: Call) -> Response:
 
 
 async def areceive(response: httpx2.Response, call: Call) -> Response:
-    source: Any
     try:
         if call.on_event and _streams(response, call):
-            source = aiter(httpx2.EventSource(response, MAX_BODY_BYTES))
-            async with aclosing(source):
-                async for event in source:
-                    call.on_event(event.data)
+            on_event = call.on_event
+            await _each(response, httpx2.EventSource(response, MAX_BODY_BYTES), lambda event: on_event(event.data))
             return Response(200, response.headers, None)
-        body, source = bytearray(), response.aiter_bytes()
-        async with aclosing(source):
-            async for chunk in source:
-                _append(body, chunk)
+        body = bytearray()
+        await _each(response, response.aiter_bytes(), functools.partial(_append, body))
         return Response(response.status_code, response.headers, bytes(body))
     finally:
         if not response.is_closed:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
+
+
+async def _each(response: httpx2.Response, source: AsyncIterable[T], take: Callable[[T], None]) -> None:
+    items = aiter(source)
+    async for item in items:
+        try:
+            take(item)
+        except Exception:
+            # httpx2 nests async generators that only end cleanly if they are run to their end.
+            await response.aclose()
+            with suppress(Exception):
+                async for _ in items:
+                    pass
+            raise
 
 
 def _broken(error: Exception) -> NetworkError:

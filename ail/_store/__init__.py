@@ -1,0 +1,1 @@
+"""Conversations and memories in SQLite or PostgreSQL. It needs the extra `store`."""

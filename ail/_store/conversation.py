@@ -1,0 +1,76 @@
+"""A conversation whose final changes go to a store, where other workers add to it too."""
+
+from ail._attempt import current_attempt
+from ail._conversation import Conversation, Settings
+from ail._engine import Engine
+from ail._errors import ConfigError
+from ail._execution import blocking, to_completion
+from ail._messages import Message
+from ail._store.logs import Log
+from ail._transcript import EVERYTHING, Change, State
+
+
+class StoredConversation(Conversation):
+    """`preface` is the history of the enclosing context, which the model sees but is not stored."""
+
+    def __init__(self, engine: Engine, settings: Settings, id: str, preface: tuple[Message, ...]) -> None:
+        super().__init__(engine, settings)
+        self._database, self._logs = engine.require_store()
+        self._name = (settings.user or "", id)
+        self._preface = preface
+        self._log: Log | None = None
+        # Opened again within one attempt, it goes on from the turns that are not stored yet.
+        self._keeper = self
+        attempt = current_attempt()
+        while attempt is not None:
+            for other in attempt.changes:
+                if isinstance(other, StoredConversation) and (other._logs, other._name) == (self._logs, self._name):
+                    self._keeper = other
+            attempt = attempt.outer
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        if self._log is None:
+            raise ConfigError(
+                "This stored conversation is read at its first call. To read it before, use "
+                "`await ai.conversations.read(id)`."
+            )
+        return self._preface + self.state.entries
+
+    async def refresh(self) -> None:
+        attempt = current_attempt()
+        if attempt is not None and not attempt.can_wait:
+            raise ConfigError(
+                "A stored conversation is saved as its `retry` block ends, and that must be awaited. "
+                "Write `async with attempt:` or `async with ai.retry():`."
+            )
+        log = await blocking(self._logs.read, *self._name, owner=self._database)
+        self._keeper._adopt(log, [])
+        self._log, self.state = self._keeper._log, self._keeper.state
+
+    async def commit(self, change: Change) -> None:
+        if self._log is None or current_attempt() is not None:
+            await self.refresh()
+        await Conversation.commit(self._keeper, change)
+        self.state = self._keeper.state
+        if change.replaces == EVERYTHING:
+            self._preface = ()
+
+    async def settle(self, changes: list[Change]) -> None:
+        def store() -> None:
+            try:
+                self._adopt(self._logs.append(*self._name, changes), changes)
+            finally:
+                self.discard(changes)
+
+        await to_completion(store, owner=self._database)
+
+    def _adopt(self, log: Log, own: list[Change]) -> None:
+        with self._lock:
+            if self._log is None or log.id != self._log.id or log.length > self._log.length:
+                self._log = log
+            entries = self._log.state.entries
+            checkpoints = [self._settled.checkpoint, *(change.checkpoint for change in own)]
+            fitting = [each for each in checkpoints if each and each.fits(self._preface + entries)]
+            self._settled = State(entries, fitting[-1] if fitting else None)
+            self._rebuild(without=own)

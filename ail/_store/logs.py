@@ -1,0 +1,143 @@
+"""Stored conversations, each an append-only log of changes."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from ail._messages import Attachment, Message
+from ail._store.database import Database
+from ail._store.schema import changes, conversations
+from ail._transcript import Change, State
+
+CACHED_CHARS = 50_000_000
+_ENTRY_OVERHEAD = 200
+
+
+class Log(NamedTuple):
+    """A log as far as it has been read."""
+
+    id: str = ""
+    length: int = 0
+    state: State = State()
+    size: int = _ENTRY_OVERHEAD
+
+    def extended(self, more: Iterable[Change]) -> "Log":
+        _, length, state, size = self
+        for change in more:
+            length, state = length + 1, change.apply(state)
+            size = size + _size(change.entries) if not change.replaces else _size(state.entries)
+        return Log(self.id, length, state, size)
+
+
+def _size(entries: tuple[Message, ...]) -> int:
+    return sum(_ENTRY_OVERHEAD + len(e.content) + sum(len(f.data) for f in e.attachments) for e in entries)
+
+
+def _encode(change: Change) -> dict[str, Any]:
+    entries = [[e.role, e.content, *([f.media_type, f.data] for f in e.attachments)] for e in change.entries]
+    replacing = {"replaces": change.replaces, "digest": change.digest} if change.replaces else {}
+    return {"entries": entries, **replacing}
+
+
+def _decode(row: dict[str, Any]) -> Change:
+    entries = tuple(
+        Message(role, content, tuple(Attachment(*file) for file in files))
+        for role, content, *files in row["entries"]
+    )
+    return Change(entries, None, row.get("replaces", 0), row.get("digest", ""))
+
+
+_NAMED = (conversations.c.owner == sa.bindparam("user")) & (conversations.c.name == sa.bindparam("id"))
+_UNSEEN = (changes.c.log == conversations.c.log) & (
+    changes.c.position > sa.case((conversations.c.log == sa.bindparam("known"), sa.bindparam("seen")), else_=0)
+)
+_READ = (
+    sa.select(conversations.c.log, changes.c.change)
+    .select_from(conversations.outerjoin(changes, _UNSEEN))
+    .where(_NAMED)
+    .order_by(changes.c.position)
+)
+_APPEND = changes.insert()
+
+
+class Logs:
+    """Every method blocks. A cache of recent logs means that a turn reads only what is new."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        insert = database.dialect.insert(conversations)
+        grown = {"length": conversations.c.length + insert.excluded.length, "updated": insert.excluded.updated}
+        # This locks the conversation's row, which puts the turns of all workers in one order.
+        self._claim = insert.on_conflict_do_update(index_elements=["owner", "name"], set_=grown).returning(
+            conversations.c.log, conversations.c.length
+        )
+        self._cache: OrderedDict[tuple[str, str], Log] = OrderedDict()
+        self._cached_size = 0
+        self._lock = threading.Lock()
+
+    def read(self, user: str, id: str) -> Log:
+        with self._database.reading() as connection:
+            return self._keep(user, id, self._read(connection, user, id))
+
+    def _read(self, connection: sa.Connection, user: str, id: str) -> Log:
+        log = self._cache.get((user, id), Log())
+        rows = connection.execute(_READ, {"user": user, "id": id, "known": log.id, "seen": log.length}).all()
+        if not rows:
+            return Log()
+        start = log if rows[0][0] == log.id else Log(rows[0][0])
+        return start.extended(_decode(change) for _, change in rows if change is not None)
+
+    def append(self, user: str, id: str, new: list[Change]) -> Log:
+        """Add changes in one transaction. Returns the log with them, and with all before them."""
+        claim = {"owner": user, "name": id, "log": os.urandom(12).hex(), "length": len(new), "updated": time.time()}
+        with self._database.writing() as connection:
+            log_id, length = connection.execute(self._claim, claim).one()
+            before = length - len(new)
+            rows = [{"log": log_id, "position": before + n, "change": _encode(c)} for n, c in enumerate(new, 1)]
+            connection.execute(_APPEND, rows)
+            log = self._cache.get((user, id), Log()) if before else Log(log_id)
+            if (log.id, log.length) == (log_id, before):
+                log = log.extended(change._replace(checkpoint=None) for change in new)
+            else:
+                log = self._read(connection, user, id)
+        return self._keep(user, id, log)
+
+    def _keep(self, user: str, id: str, log: Log) -> Log:
+        with self._lock:
+            if (old := self._cache.pop((user, id), None)) is not None:
+                self._cached_size -= old.size
+            if log.id:
+                self._cache[user, id] = log
+                self._cached_size += log.size
+            while self._cached_size > CACHED_CHARS:
+                self._cached_size -= self._cache.popitem(last=False)[1].size
+        return log
+
+    def transcript(self, user: str, id: str) -> list[Message]:
+        """All that was ever added, whatever has since been compacted or reset."""
+        with self._database.reading() as connection:
+            rows = connection.execute(_READ, {"user": user, "id": id, "known": "", "seen": 0}).all()
+        return [entry for _, row in rows if "replaces" not in row for entry in _decode(row).entries]
+
+    def names(self, user: str) -> list[str]:
+        query = sa.select(conversations.c.name).where(conversations.c.owner == user)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(conversations.c.updated.desc())))
+
+    def delete(self, user: str, id: str | None) -> bool:
+        """Delete one of a user's conversations or, with None, all."""
+        chosen = conversations.c.owner == user
+        if id is not None:
+            chosen &= conversations.c.name == id
+        with self._database.writing() as connection:
+            gone = connection.execute(conversations.delete().where(chosen).returning(conversations.c.name, conversations.c.log)).all()
+            if gone:
+                connection.execute(changes.delete().where(changes.c.log == sa.bindparam("gone")), [{"gone": log} for _, log in gone])
+        for name, _ in gone:
+            self._keep(user, name, Log())
+        return bool(gone)

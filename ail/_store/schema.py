@@ -1,0 +1,61 @@
+"""The stored format. A change to it needs a new VERSION and a tested migration."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+VERSION = 1
+
+
+class JSONText(sa.TypeDecorator[Any]):
+    """JSON in a text column. Its escapes let any string through, NUL and lone surrogates too."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: object) -> str:
+        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+    def process_result_value(self, value: Any, dialect: object) -> Any:
+        return None if value is None else json.loads(value)
+
+
+metadata = sa.MetaData()
+
+meta = sa.Table("ail_meta", metadata, sa.Column("version", sa.Integer, nullable=False))
+
+# `log` is new each time a conversation is created, so a worker can tell that one was deleted.
+conversations = sa.Table(
+    "ail_conversations",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("log", sa.Text, nullable=False),
+    sa.Column("length", sa.Integer, nullable=False),
+    sa.Column("updated", sa.Double, nullable=False),
+)
+
+# Only ever appended to. A reset, restore or compaction is one more change.
+changes = sa.Table(
+    "ail_changes",
+    metadata,
+    sa.Column("log", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("change", JSONText, nullable=False),
+)
+
+memories = sa.Table(
+    "ail_memories",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("key_digest", sa.Text, nullable=False),
+    sa.Column("space", sa.Text, nullable=False),
+    sa.Column("sketch", sa.LargeBinary),
+    sa.Column("item", JSONText, nullable=False),
+    sa.Column("vector", sa.LargeBinary),
+    sa.Index("ail_memories_by_key", "owner", "key_digest", unique=True),
+    sa.Index("ail_memories_by_age", "owner", "id"),
+    sa.Index("ail_memories_sketches", "owner", "space", "sketch"),
+)

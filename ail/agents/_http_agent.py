@@ -1,0 +1,52 @@
+"""What the agents for HTTP APIs share."""
+
+import re
+from collections.abc import Awaitable
+
+from ail._errors import UnsupportedFeatureError
+from ail._messages import Reply, Request
+from ail.agents import _llama_cpp
+from ail.agents._chat import ChatAgent, Emit
+from ail.agents._endpoint import Endpoint, ProviderError
+
+_REFUSALS = {
+    "format": r"response_format|output_config|output format|json_object|schema|grammar",
+    "tools": r"support(?:s|ing)? (?:tool|function)|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)",
+}
+
+
+def refuses(error: ProviderError, feature: str) -> bool:
+    """Whether the error says that the server lacks a feature."""
+    return error.status in (400, 404, 422, 500, 501) and bool(re.search(_REFUSALS[feature], str(error), re.IGNORECASE))
+
+
+class HTTPAgent(ChatAgent):
+    _drivable = True
+
+    def __init__(self, model: str, endpoint: Endpoint) -> None:
+        self.model = model
+        self._endpoint = endpoint
+        self._tools_arrive = False
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+    def complete(self, request: Request) -> Awaitable[Reply]:
+        return self.complete_streaming(request, None)
+
+    def complete_streaming(self, request: Request, emit: Emit | None) -> Awaitable[Reply]:
+        raise NotImplementedError
+
+    async def _offering_tools(self, call: Awaitable[Reply]) -> Reply:
+        """The reply to a request with tools, unless it turns out that the model never saw them."""
+        try:
+            reply = await call
+        except ProviderError as error:
+            if "/v1/responses" in str(error) or not refuses(error, "tools"):
+                raise
+        else:
+            if reply.tool_calls or self._tools_arrive or await _llama_cpp.passes_tools_on(self._endpoint):
+                self._tools_arrive = True
+                return reply
+        self.features -= {"tools"}
+        raise UnsupportedFeatureError(f"{self.model} does not take tools natively.")
