@@ -117,10 +117,35 @@ def postgres_server(session: nox.Session) -> Iterator[str]:
             as_user["user"] = "nobody"
             shutil.chown(folder, "nobody")
             # The cache may lie in a home folder that no one else can enter.
-            programs = shutil.copytree(programs.parent, Path(folder, "programs"), symlinks=True) / "bin"
-        setup = [programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale"]
+            programs = (
+                shutil.copytree(programs.parent, Path(folder, "programs"), symlinks=True) / "bin"
+            )
+        setup = [
+            programs / "initdb",
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        ]
         subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, **as_user)
-        command = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", folder, "-N", 300]
+        command = [
+            programs / "postgres",
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            port,
+            "-k",
+            folder,
+            "-N",
+            300,
+        ]
         probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
         with serving(command, lambda: subprocess.run(probe, check=True), **as_user):
             yield f"postgresql://postgres@127.0.0.1:{port}"

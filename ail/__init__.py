@@ -13,6 +13,7 @@ from ail._errors import (
     ToolError,
     ValidationError,
 )
+from ail._media import PDF, Image
 from ail._operations.act import ActResult
 from ail._record import Record
 from ail._runtime import AsyncConversation, AsyncRuntime
@@ -20,6 +21,7 @@ from ail._types import sorted_by_model as sorted
 from ail_sync._runtime import Conversation, Runtime
 
 __all__ = [
+    "PDF",
     "AIError",
     "ActResult",
     "AgentError",
@@ -29,6 +31,7 @@ __all__ = [
     "CancelError",
     "ConfigError",
     "Conversation",
+    "Image",
     "ParseError",
     "Record",
     "Runtime",

@@ -16,12 +16,16 @@ class AsyncArchive:
     async def read(self, id: str, user: str | None = None) -> list[Message]:
         """The whole transcript, whatever has been compacted or reset. Empty if there is none."""
         owner = self._engine.acting_for(user) or ""
-        return await blocking(self._logs.transcript, owner, check_name("id", id), owner=self._database)
+        return await blocking(
+            self._logs.transcript, owner, check_name("id", id), owner=self._database
+        )
 
     async def delete(self, id: str, user: str | None = None) -> bool:
         """Delete a conversation. False if there was none."""
         owner = self._engine.acting_for(user) or ""
-        return await to_completion(self._logs.delete, owner, check_name("id", id), owner=self._database)
+        return await to_completion(
+            self._logs.delete, owner, check_name("id", id), owner=self._database
+        )
 
     async def list(self, user: str | None = None) -> list[str]:
         """The ids, the most recently used first."""

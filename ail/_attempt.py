@@ -85,7 +85,7 @@ class Attempt:
         for conversation, changes in self.changes.items():
             conversation.discard(changes)
         content = getattr(error, "content", None)
-        rejected = "" if content is None else render(content)
+        rejected = "" if content is None else render(content, [])
         authors = self._authors(rejected)
         text = sections(
             ("Rejected Attempt", fenced(rejected)),
@@ -96,7 +96,7 @@ class Attempt:
 
     def _authors(self, rejected: str) -> list[Draft]:
         rejected = rejected.strip()
-        texts = [(draft, render(draft.output).strip()) for draft in self.drafts if rejected]
+        texts = [(draft, render(draft.output, []).strip()) for draft in self.drafts if rejected]
         return [draft for draft, text in texts if text == rejected] or [
             draft for draft, text in texts if text and (text in rejected or rejected in text)
         ]

@@ -2,19 +2,25 @@
 
 import builtins
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
 
 from ail._blocks.frames import Caller
 from ail._blocks.retry import Errors, Retry
 from ail._blocks.timeout import Duration, Timeout
+from ail._durable.direct_calls import journalled
+from ail._durable.journal import IDEMPOTENCY_KEY
 from ail._engine import Engine
 from ail._errors import ConfigError, ValidationError
 from ail._execution import drive
 from ail._memory.kept import Embedder
+from ail._metering.budget import Budget
+from ail._metering.prices import Prices
 from ail._operations.decision import Decisions
 from ail._people import UI
+from ail._skills import durable_skill
 from ail._tools import Tool, make_plugin, mark_tool
+from ail._tracing.trace import Trace
 from ail._types import register
 
 T = TypeVar("T")
@@ -36,6 +42,7 @@ class BaseRuntime:
         ui: UI | None = None,
         store: str | os.PathLike[str] | None = None,
         embedder: Embedder | None = None,
+        rate: str | Sequence[str] | None = None,
     ) -> None:
         """
         Args:
@@ -44,8 +51,9 @@ class BaseRuntime:
             ui: where `ask_user`, `confirm` and `show` go. The default is the terminal.
             store: a SQLite path or a PostgreSQL URL, for `context(id=...)` and for memory.
             embedder: lets `memory.search` compare meanings without calling the agent.
+            rate: a limit on model calls, such as "500/m" or "500/m, 200k tokens/m".
         """
-        self._engine = Engine(agent, agent_factory, ui, store, embedder)
+        self._engine = Engine(agent, agent_factory, ui, store, embedder, rate)
 
     @staticmethod
     def _drive(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -63,6 +71,29 @@ class BaseRuntime:
         """A block whose calls raise `ail.TimeoutError` once `duration`, such as "30s", is up."""
         return Timeout(duration)
 
+    def budget(
+        self,
+        calls: int | None = None,
+        tokens: int | None = None,
+        cost: float | None = None,
+        prices: Prices | None = None,
+    ) -> Budget:
+        """A block that tallies its model calls, and raises `BudgetError` once a cap is spent.
+
+        `prices` is (input, output) per million tokens, or a dict of those by model. Without it,
+        `cost` is in US dollars at published prices.
+        """
+        return Budget(self._engine.agent, calls, tokens, cost, prices)
+
+    def trace(self) -> Trace:
+        """A block that records every block, prompt, reply, re-ask and tool call in it."""
+        return Trace()
+
+    @property
+    def idempotency_key(self) -> str | None:
+        """In a durable run, a key for the tool call in progress that stays the same if it is repeated."""
+        return IDEMPOTENCY_KEY.get()
+
     def decisions(self) -> Decisions:
         """A block that lists each judge, pick and validate made in it, with its probability."""
         return Decisions()
@@ -76,6 +107,8 @@ class BaseRuntime:
 
         def decorate(function: F) -> F:
             tool = Tool(function, confirm=confirm, scope=Caller().local_types())
+            if self._engine.has_store:
+                function = tool.function = journalled(function, tool.name)
             self._engine.register(tool)
             mark_tool(tool)
             return function
@@ -83,13 +116,21 @@ class BaseRuntime:
         return decorate if function is None else decorate(function)
 
     @overload
-    def skill(self, function: F, /) -> F: ...
+    def skill(self, function: F, /, *, durable: bool = False) -> F: ...
     @overload
-    def skill(self, /) -> Callable[[F], F]: ...
-    def skill(self, function: F | None = None, /) -> F | Callable[[F], F]:
-        """Mark a function made of `ai.*` calls. `act` sees it only in `context(tools=[...])`."""
+    def skill(self, /, *, durable: bool = False) -> Callable[[F], F]: ...
+    def skill(self, function: F | None = None, /, *, durable: bool = False) -> F | Callable[[F], F]:
+        """Mark a function made of `ai.*` calls. `act` sees it only in `context(tools=[...])`.
+
+        A `durable` skill journals its steps in the store. If it is interrupted, the same call, or
+        `ai.resume()`, carries on from there.
+        """
 
         def decorate(function: F) -> F:
+            if durable:
+                function = durable_skill(
+                    self._engine, function, self._drive if self._may_block else None
+                )
             mark_tool(Tool(function, scope=Caller().local_types()))
             return function
 
@@ -97,7 +138,7 @@ class BaseRuntime:
 
     def plugin(self, cls: builtins.type[T], /) -> T:
         """Replace a class with its one instance, whose methods `context(tools=[...])` can offer."""
-        instance: T = make_plugin(cls)
+        instance: T = make_plugin(cls, journalled if self._engine.has_store else None)
         return instance
 
     @dataclass_transform()

@@ -27,6 +27,7 @@ class Settings:
     tools: "Toolbox | None" = None
     ui: "UI | None" = None
     votes: int = 1
+    run: str | None = None
     compact_at: int | None = None
 
 
@@ -52,6 +53,10 @@ class Conversation:
     @property
     def history(self) -> tuple[Message, ...]:
         return self.state.entries
+
+    @property
+    def is_loaded(self) -> bool:
+        return True
 
     def require_open(self) -> None:
         if self.engine.closed:

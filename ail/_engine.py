@@ -1,9 +1,10 @@
 """What a runtime holds: its agent, tools, memory and store. Scopes live in context variables."""
 
 import os
+import sys
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ail._conversation import CONTEXTS, Conversation, Settings
 from ail._errors import ConfigError, require
@@ -11,6 +12,7 @@ from ail._execution import invoke, to_completion
 from ail._memory.agents_own import METHODS, AgentsOwnMemory
 from ail._memory.kept import Embedder, KeptMemory
 from ail._memory.shelf import RuntimeShelf, Shelf
+from ail._metering.pace import Pace
 from ail._names import check_name
 from ail._people import UI, checked_ui
 from ail._tools import Tool, Toolbox
@@ -30,10 +32,13 @@ class Engine:
         ui: UI | None,
         store: str | os.PathLike[str] | None,
         embedder: Embedder | None,
+        rate: str | Sequence[str] | None,
     ) -> None:
         if agent is not None and agent_factory is not None:
             raise ConfigError("Give a runtime either agent= or agent_factory=, not both.")
         self.agent = wrap(agent) if agent_factory is None else FactoryAgent(agent_factory)
+        self.pace = None if rate is None else Pace(rate)
+        self.durable_skills: dict[str, Callable[..., Any]] = {}
         self._store: tuple[Database, Logs] | None = None
         self._kept = KeptMemory(RuntimeShelf() if store is None else self._open(store), embedder)
         self.memory = AgentsOwnMemory(agent, self.agent) if has(agent, *METHODS) else self._kept
@@ -54,6 +59,10 @@ class Engine:
         database = Database(store)
         self._store = database, Logs(database)
         return StoredShelf(database)
+
+    @property
+    def has_store(self) -> bool:
+        return self._store is not None
 
     def require_store(self) -> tuple["Database", "Logs"]:
         self.independent.require_open()
@@ -98,7 +107,10 @@ class Engine:
         def erase() -> None:
             self._kept.shelf.erase(user)
             if self._store is not None:
+                from ail._store.erasure import erase_runs
+
                 self._store[1].delete(user, None)
+                erase_runs(self._store[0], user)
 
         await to_completion(erase, owner=self._kept.shelf)
 
@@ -109,3 +121,5 @@ class Engine:
             await invoke(close)
         if self._store is not None:
             await to_completion(self._store[0].close)
+            if backend := sys.modules.get("ail._durable.backend"):
+                await to_completion(backend.Backend.close_if_idle, self._store[0].url)

@@ -118,7 +118,9 @@ async def _in_thread(
     key = (threading.get_ident(), id(owner), depth)
     limiter = _limiters.get(key)
     if limiter is None:
-        limiter = _limiters[key] = anyio.CapacityLimiter(getattr(owner, "_max_threads", THREADS_PER_OWNER))
+        limiter = _limiters[key] = anyio.CapacityLimiter(
+            getattr(owner, "_max_threads", THREADS_PER_OWNER)
+        )
 
     def work() -> list[T]:  # in a list, since trio rejects a result that is a coroutine
         _worker_depth.set(depth + 1)

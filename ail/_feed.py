@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextvars import copy_context
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ail._errors import ConfigError
 from ail._execution import adopt, settled, spawn, wait
@@ -46,8 +46,8 @@ class Channel(Generic[T]):
             hunger = self._producer = Future()
         await settled(hunger)
 
-    async def get(self) -> T:
-        """The next item, or END."""
+    async def get(self, timed: bool) -> T:
+        """The next item, or END. If `timed`, the deadline in force applies to the wait."""
         while not self.items:
             with self._lock:
                 if self.items:
@@ -60,7 +60,7 @@ class Channel(Generic[T]):
                 producer, self._producer = self._producer, None
             if producer is not None:
                 producer.set_result(None)
-            await wait(arrival)
+            await (wait if timed else settled)(arrival)
         return self.items.popleft()
 
 
@@ -71,8 +71,12 @@ class Feed(Generic[T]):
     and connections are opened and closed in one place.
     """
 
-    def __init__(self, produce: Callable[[Channel[T]], Awaitable[None]]) -> None:
+    def __init__(
+        self, produce: Callable[[Channel[T]], Awaitable[None]], timed: bool = True
+    ) -> None:
         self.channel: Channel[T] = Channel()
+        self.ready = self.channel.items
+        self._timed = timed
         self._produce = produce
         self._scopes = copy_context()
         self._outcome: Future[None] | None = None
@@ -84,9 +88,8 @@ class Feed(Generic[T]):
         if self._closed:
             return END  # type: ignore[no-any-return]
         try:
-            if self._outcome is None:
-                await self._start()
-            item = await self.channel.get()
+            await self.start()
+            item = await self.channel.get(self._timed)
         except BaseException:
             self.stop()
             raise
@@ -97,7 +100,9 @@ class Feed(Generic[T]):
             self._outcome.result()
         return item
 
-    async def _start(self) -> None:
+    async def start(self) -> None:
+        if self._outcome is not None or self._closed:
+            return
         scopes, produce, channel = self._scopes, self._produce, self.channel
 
         async def job() -> None:  # it must not hold `self`, or a dropped iterator would run on
@@ -123,17 +128,27 @@ class Feed(Generic[T]):
     __del__ = stop
 
 
+class Source(Protocol[T]):
+    """What the two APIs' iterators read. Items in `ready` may be taken without `next`."""
+
+    ready: deque[T]
+
+    async def next(self) -> T: ...
+    def stop(self) -> None: ...
+    async def close(self) -> None: ...
+
+
 class AsyncFeed(AsyncIterator[T]):
     """An async iterator that stops its work when its loop is left, or it is closed or dropped."""
 
-    def __init__(self, feed: Feed[T]) -> None:
+    def __init__(self, feed: Source[T]) -> None:
         self._feed = feed
 
     def __aiter__(self) -> AsyncIterator[T]:
         return _AsyncLoop(self._feed)
 
     async def __anext__(self) -> T:
-        if items := self._feed.channel.items:
+        if items := self._feed.ready:
             return items.popleft()
         item = await self._feed.next()
         if item is END:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from ail._errors import ConfigError
 from ail._fencing import fenced
 
 Role = Literal["system", "user", "assistant", "tool", "note", "background", "summary"]
@@ -32,12 +33,35 @@ class ToolSpec(NamedTuple):
     parameters: JSONSchema
 
 
-@dataclass(frozen=True, slots=True)
 class Attachment:
     """An image or a PDF, with its bytes in base64."""
 
-    media_type: str
-    data: str = field(repr=False)
+    __slots__ = ("data", "media_type")
+
+    def __init__(self, media_type: str, data: str) -> None:
+        self.media_type, self.data = media_type, data
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Attachment) and self.data == other.data
+
+    def __hash__(self) -> int:
+        return hash(self.data)
+
+    def __repr__(self) -> str:
+        return f"<{self.media_type}, {len(self.data) * 3 // 4} bytes>"
+
+    def __format__(self, specification: str) -> str:
+        raise ConfigError(
+            'An f-string cannot hold a file. Use a placeholder: "... {photo}", photo=photo.'
+        )
+
+
+class Question(NamedTuple):
+    """What a durable run is waiting to be told. `kind` is confirm or ask_user."""
+
+    id: str
+    kind: str
+    text: str
 
 
 class Message(NamedTuple):
@@ -103,6 +127,7 @@ class Request:
     prefill: str | None = None
     sample: bool = False
     max_tokens: int | None = None
+    features: frozenset[str] = frozenset()  # those of the agent that it was built for
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -123,6 +148,54 @@ class Reply:
     model: str = ""
     native: dict[str, Any] | None = None
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
+
+
+def request_to_data(request: Request) -> dict[str, Any]:
+    """What identifies a request, as JSON data. Journals and cassettes depend on this form."""
+    messages = [
+        [
+            m.role,
+            m.content,
+            *([_digest(f) for f in m.attachments]),
+            *([c.name, c.arguments] for c in m.tool_calls),
+        ]
+        for m in request.messages
+    ]
+    options = {
+        "model": request.model,
+        "schema": request.schema,
+        "tools": [list(t) for t in request.tools],
+        "choices": list(request.choices),
+        "prefill": request.prefill,
+    }
+    return {"operation": request.operation, "messages": messages} | {
+        k: v for k, v in options.items() if v
+    }
+
+
+def _digest(file: Attachment) -> str:
+    import hashlib
+
+    return f"{file.media_type} {hashlib.sha256(file.data.encode()).hexdigest()}"
+
+
+def reply_to_data(reply: Reply) -> dict[str, Any]:
+    names = ("text", "finish", "tool_calls", "logprobs", "usage", "model", "native")
+    return {name: value for name in names if (value := getattr(reply, name))}
+
+
+def reply_from_data(data: dict[str, Any]) -> Reply:
+    calls = tuple(ToolCall(*call) for call in data.get("tool_calls", ()))
+    usage = Usage(*data["usage"]) if "usage" in data else None
+    return Reply(
+        **data | {"tool_calls": calls, "logprobs": tuple(data.get("logprobs", ())), "usage": usage}
+    )
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters to a token, and one token for each other character."""
+    wide = 0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore"))
+    return wide + (len(text) - wide + 3) // 4
 
 
 def as_chat(entries: tuple[Message, ...]) -> list[Message]:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from ail._calls import call
 from ail._conversation import Conversation
+from ail._durable.journal import JOURNAL
 from ail._errors import CancelError, ConfigError
 from ail._execution import invoke
 from ail._prompts import render
@@ -35,10 +36,21 @@ async def _reach(conversation: Conversation, name: str, message: object) -> Any:
     ui = conversation.settings.ui
     method = getattr(TERMINAL if ui is None else ui, name)
     action = method if ui is None else partial(invoke, method, owner=ui)
+    text, journal = render(message), JOURNAL.get()
+    if journal is not None and name != "show" and not _is_attended(conversation, name):
+        from ail._durable.waiting import wait_for_answer
+
+        action = partial(wait_for_answer, conversation, journal, name)
     try:
-        return await call("ui", name, action, render(message))
+        return await call("ui", name, text, partial(action, text))
     except EOFError as error:
         raise CancelError("The input ended before the question was answered.") from error
+
+
+def _is_attended(conversation: Conversation, name: str) -> bool:
+    """Whether a ui was chosen for this kind of question. If not, a durable run stores it."""
+    ui, scripted = conversation.settings.ui, conversation.engine.agent._default_ui
+    return ui is not None and (ui is not scripted or scripted.answers(name))
 
 
 async def ask_user(conversation: Conversation, prompt: object) -> str:

@@ -70,9 +70,9 @@ def _inline(text: str) -> str:
     return f"\n{fence(text)}\n" if has_structure(text) else text
 
 
-def data(value: object) -> Text:
-    """A value as the body of a section. It is never a template."""
-    attachments: list[Attachment] = []
+def data(value: object, earlier: tuple[Attachment, ...] = ()) -> Text:
+    """A value as the body of a section, never a template. Its files are numbered after `earlier`."""
+    attachments = list(earlier)
     return Text(fenced(render(value, attachments)), tuple(attachments))
 
 
@@ -110,6 +110,13 @@ def jsonable(value: object, attachments: list[Attachment] | None = None) -> Any:
 def _describe(value: Any, attachments: list[Attachment] | None) -> object:
     if type(value) is Pending:
         return resolved(value)
+    if isinstance(value, Attachment):
+        if attachments is None:
+            raise ConfigError(
+                "An image or a PDF can only be a placeholder's value, or a verb's content."
+            )
+        attachments.append(value)
+        return f"(attachment {len(attachments)})"
     kind: Any = type(value)
     if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
         fields = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}

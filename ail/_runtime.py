@@ -1,10 +1,10 @@
 """`AsyncRuntime`, and the conversations that it opens."""
 
-from collections.abc import Awaitable
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from types import TracebackType
-from typing import Any, NoReturn, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, NoReturn, Self, TypeVar, Unpack, overload
 
-from ail import _people
+from ail import _people, _skills
 from ail._archive import AsyncArchive
 from ail._base import BaseRuntime
 from ail._blocks import context
@@ -13,6 +13,9 @@ from ail._blocks.parallel import Parallel
 from ail._conversation import Conversation
 from ail._errors import ConfigError
 from ail._feed import AsyncFeed
+from ail._inbox import AsyncInbox
+from ail._map import Map
+from ail._mcp import MCPServer
 from ail._memory.api import AsyncMemory
 from ail._messages import Message
 from ail._operations.base import Operation
@@ -22,6 +25,7 @@ from ail._prompts import OMITTED
 from ail._verbs import AsyncVerbs
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 class _AsyncCalls(AsyncVerbs):
@@ -34,10 +38,16 @@ class _AsyncCalls(AsyncVerbs):
         return run(self._current(), operation)
 
     @overload
-    def stream(self, prompt: str = OMITTED, /, type: None = None, **values: object) -> AsyncFeed[str]: ...
+    def stream(
+        self, prompt: str = OMITTED, /, type: None = None, **values: object
+    ) -> AsyncFeed[str]: ...
     @overload
-    def stream(self, prompt: str = OMITTED, /, *, type: object, **values: object) -> AsyncFeed[Any]: ...
-    def stream(self, prompt: str = OMITTED, /, type: object = None, **values: object) -> AsyncFeed[Any]:
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: object, **values: object
+    ) -> AsyncFeed[Any]: ...
+    def stream(
+        self, prompt: str = OMITTED, /, type: object = None, **values: object
+    ) -> AsyncFeed[Any]:
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
         list, and last of all the validated value.
 
@@ -160,6 +170,98 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
     async def erase_user(self, user: str) -> None:
         """Delete all that the SDK keeps for a user."""
         await self._engine.erase_user(user)
+
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], Awaitable[T]],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: Literal[False] = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], Awaitable[T]],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T | Exception]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], T],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: Literal[False] = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], T],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T | Exception]: ...
+    def map(
+        self,
+        function: Callable[[Item], Any],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[Any]:
+        """Yield `function(item)` for each item, in order, running up to `limit` at a time.
+
+        Args:
+            return_exceptions: yield an item's exception in its place, instead of raising it.
+            progress: show a bar. The default is to on a terminal and in a notebook.
+            job: a name under which the store keeps the work, to resume it or share it.
+        """
+        return AsyncFeed(
+            Map(self._current(), function, items, limit, return_exceptions, progress, job)
+        )
+
+    @property
+    def questions(self) -> AsyncInbox:
+        """Lists and answers the questions that durable runs are waiting on."""
+        return AsyncInbox(self._engine)
+
+    async def resume(self) -> list[Any]:
+        """Carry on every interrupted run of a durable skill. Returns their results or exceptions."""
+        return await _skills.resume(self._engine)
+
+    def mcp(
+        self,
+        server: object,
+        *,
+        allow: Iterable[str] | None = None,
+        confirm: bool | Iterable[str] = False,
+        prefix: str = "",
+    ) -> MCPServer:
+        """A block that connects to an MCP server, and gives its tools for `context(tools=[...])`.
+
+        Args:
+            server: a URL, a command as a list of words, or whatever the `mcp` client takes.
+            allow: the names of the only tools to offer.
+            confirm: True, or the names of the tools, for which the person must approve each call.
+            prefix: put before each name, to keep two servers' tools apart.
+        """
+        return MCPServer(server, allow, confirm, prefix, None)
 
     def parallel(self) -> Parallel:
         """A block whose `p.*` calls run concurrently when it ends."""

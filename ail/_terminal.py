@@ -26,6 +26,10 @@ class _Terminal:
         self._gate = Gate()
         self._reading: Future[str] | None = None
 
+    @staticmethod
+    def is_interactive() -> bool:
+        return sys.stdout is not None and sys.stdout.isatty()
+
     async def ask_user(self, prompt: str) -> str:
         return await self._line(f"{printable(prompt)} ")
 

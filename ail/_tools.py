@@ -30,6 +30,7 @@ class Tool:
         scope: dict[str, Any] | None = None,
     ) -> None:
         self.function = function
+        self.original = function  # `function` may be wrapped later, to journal its calls
         self.name = name or getattr(function, "__name__", "")
         if (
             not callable(function)
@@ -139,7 +140,7 @@ class Toolbox:
     def with_tool(self, tool: Tool) -> "Toolbox":
         """These tools and one more, which replaces an earlier definition at module level."""
         rival = self._named.get(tool.wire_name)
-        if rival and (rival.function == tool.function or _redefines(tool.function, rival.function)):
+        if rival and (rival.original == tool.original or redefines(tool.function, rival.function)):
             return Toolbox(tool if each is rival else each for each in self.tools)
         return Toolbox([*self.tools, tool])
 
@@ -152,7 +153,7 @@ class Toolbox:
         return "\n".join(f"{number}. {tool.listing}" for number, tool in enumerate(self.tools, 1))
 
 
-def _redefines(new: Any, old: Any) -> bool:
+def redefines(new: Any, old: Any) -> bool:
     return all(
         inspect.isfunction(each)
         and each.__qualname__ == each.__name__
@@ -168,14 +169,22 @@ def mark_tool(tool: Tool) -> Tool:
     return tool
 
 
-def make_plugin(cls: type[Any]) -> Any:
-    """The one instance of a plugin class."""
+def make_plugin(cls: type[Any], wrap: Callable[[Any, str], Any] | None) -> Any:
+    """The one instance of a plugin class, with each public method passed through `wrap`."""
     try:
         inspect.signature(cls).bind()
     except TypeError as error:
         raise ConfigError(f"@ai.plugin needs a class that takes no arguments: {error}.") from error
     setattr(cls, _PLUGIN_MARK, True)
-    return cls()
+    instance = cls()
+    if wrap is not None and hasattr(instance, "__dict__"):
+        for name in _methods(cls):
+            vars(instance)[name] = wrap(getattr(instance, name), f"{cls.__name__}.{name}")
+    return instance
+
+
+def _methods(kind: type) -> list[str]:
+    return [n for n, _ in inspect.getmembers(kind, inspect.isroutine) if not n.startswith("_")]
 
 
 def toolbox_of(offered: Iterable[object], registered: Toolbox) -> Toolbox:
@@ -186,13 +195,14 @@ def toolbox_of(offered: Iterable[object], registered: Toolbox) -> Toolbox:
 
 
 def _tools_in(offered: Any, registered: Toolbox) -> list[Tool]:
-    if isinstance(offered, Tool):
-        return [offered]
+    if isinstance(offered, Toolbox):
+        return offered.tools
     kind = type(offered)
     if not getattr(kind, _PLUGIN_MARK, False):
         return [_tool_for(offered, "", registered)]
-    names = [n for n, _ in inspect.getmembers(kind, inspect.isroutine) if not n.startswith("_")]
-    return [_tool_for(getattr(offered, n), f"{kind.__name__}.{n}", registered) for n in names]
+    return [
+        _tool_for(getattr(offered, n), f"{kind.__name__}.{n}", registered) for n in _methods(kind)
+    ]
 
 
 def _tool_for(function: Any, name: str, registered: Toolbox) -> Tool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Self, TypeVar
 
-from ail._feed import END, Feed
+from ail._feed import END, Source
 from ail_sync._loop import run
 
 T = TypeVar("T")
@@ -12,7 +12,7 @@ T = TypeVar("T")
 class SyncFeed(Iterator[T]):
     """An iterator that stops its work when its loop is left, or it is closed or dropped."""
 
-    def __init__(self, feed: Feed[T]) -> None:
+    def __init__(self, feed: Source[T]) -> None:
         self._feed = feed
 
     def __iter__(self) -> Iterator[T]:
@@ -25,7 +25,7 @@ class SyncFeed(Iterator[T]):
             self._feed.stop()
 
     def __next__(self) -> T:
-        if items := self._feed.channel.items:
+        if items := self._feed.ready:
             return items.popleft()
         item = run(self._feed.next())
         if item is END:

@@ -1,10 +1,11 @@
 """`Runtime`, and the conversations that it opens. Every method forwards to the core."""
 
+from collections.abc import Awaitable, Callable, Iterable
 from types import TracebackType
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
 from ail import _conversation as core
-from ail import _people
+from ail import _people, _skills
 from ail._archive import AsyncArchive
 from ail._base import BaseRuntime
 from ail._blocks import context
@@ -13,6 +14,9 @@ from ail._blocks.frames import Caller
 from ail._blocks.parallel import Parallel
 from ail._blocks.retry import resume
 from ail._errors import ValidationError
+from ail._inbox import AsyncInbox
+from ail._map import Map
+from ail._mcp import MCPServer
 from ail._memory.api import AsyncMemory
 from ail._messages import Message
 from ail._operations.base import Operation
@@ -22,10 +26,12 @@ from ail._prompts import OMITTED
 from ail._verbs import Verbs
 from ail_sync._archive import Archive
 from ail_sync._feed import SyncFeed
+from ail_sync._inbox import Inbox
 from ail_sync._loop import run
 from ail_sync._memory import Memory
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 class _Calls(Verbs):
@@ -41,10 +47,16 @@ class _Calls(Verbs):
         run(resume(error, Caller()))
 
     @overload
-    def stream(self, prompt: str = OMITTED, /, type: None = None, **values: object) -> SyncFeed[str]: ...
+    def stream(
+        self, prompt: str = OMITTED, /, type: None = None, **values: object
+    ) -> SyncFeed[str]: ...
     @overload
-    def stream(self, prompt: str = OMITTED, /, *, type: object, **values: object) -> SyncFeed[Any]: ...
-    def stream(self, prompt: str = OMITTED, /, type: object = None, **values: object) -> SyncFeed[Any]:
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: object, **values: object
+    ) -> SyncFeed[Any]: ...
+    def stream(
+        self, prompt: str = OMITTED, /, type: object = None, **values: object
+    ) -> SyncFeed[Any]:
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
         list, and last of all the validated value.
 
@@ -165,6 +177,98 @@ class Runtime(_Calls, BaseRuntime):
     def erase_user(self, user: str) -> None:
         """Delete all that the SDK keeps for a user."""
         run(self._engine.erase_user(user))
+
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], Awaitable[T]],
+        items: Iterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: Literal[False] = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> SyncFeed[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], Awaitable[T]],
+        items: Iterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> SyncFeed[T | Exception]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], T],
+        items: Iterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: Literal[False] = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> SyncFeed[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], T],
+        items: Iterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> SyncFeed[T | Exception]: ...
+    def map(
+        self,
+        function: Callable[[Item], Any],
+        items: Iterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> SyncFeed[Any]:
+        """Yield `function(item)` for each item, in order, running up to `limit` at a time.
+
+        Args:
+            return_exceptions: yield an item's exception in its place, instead of raising it.
+            progress: show a bar. The default is to on a terminal and in a notebook.
+            job: a name under which the store keeps the work, to resume it or share it.
+        """
+        return SyncFeed(
+            Map(self._current(), function, items, limit, return_exceptions, progress, job)
+        )
+
+    @property
+    def questions(self) -> Inbox:
+        """Lists and answers the questions that durable runs are waiting on."""
+        return Inbox(AsyncInbox(self._engine))
+
+    def resume(self) -> list[Any]:
+        """Carry on every interrupted run of a durable skill. Returns their results or exceptions."""
+        return run(_skills.resume(self._engine))
+
+    def mcp(
+        self,
+        server: object,
+        *,
+        allow: Iterable[str] | None = None,
+        confirm: bool | Iterable[str] = False,
+        prefix: str = "",
+    ) -> MCPServer:
+        """A block that connects to an MCP server, and gives its tools for `context(tools=[...])`.
+
+        Args:
+            server: a URL, a command as a list of words, or whatever the `mcp` client takes.
+            allow: the names of the only tools to offer.
+            confirm: True, or the names of the tools, for which the person must approve each call.
+            prefix: put before each name, to keep two servers' tools apart.
+        """
+        return MCPServer(server, allow, confirm, prefix, run)
 
     def parallel(self) -> Parallel:
         """A block whose `p.*` calls run concurrently when it ends."""

@@ -1,6 +1,9 @@
 """Agents for tests, and a way to run one test body on both runtimes."""
 
 import ast
+import contextlib
+import socket
+import time
 import inspect
 import linecache
 import re
@@ -114,3 +117,23 @@ def python(code, *args, **options):
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr, done.stderr
     return done.stdout
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def listening(port, *arguments, **options):
+    """Runs Python with these arguments, from when it listens on the port to the block's end."""
+    with subprocess.Popen([sys.executable, *map(str, arguments)], cwd=ROOT, **options) as process:
+        try:
+            while process.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()

@@ -18,7 +18,10 @@ class Topics:
 
     def embed(self, texts):
         self.embedded += texts
-        return [[0.1] + [float(any(word in text for word in group)) for group in self.groups] for text in texts]
+        return [
+            [0.1] + [float(any(word in text for word in group)) for group in self.groups]
+            for text in texts
+        ]
 
 
 @both

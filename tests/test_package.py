@@ -14,7 +14,7 @@ import ail.testing
 def test_the_export_lists():
     assert sorted(ail.__all__) == sorted(
         """AIError AgentError BudgetError CancelError ConfigError ParseError StoreError TimeoutError ToolError
-        ValidationError ActResult AsyncConversation AsyncRuntime Conversation Record Runtime agents
+        ValidationError ActResult AsyncConversation AsyncRuntime Conversation Image PDF Record Runtime agents
         sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
@@ -31,9 +31,7 @@ def signatures(thing):
             parameters = (
                 str(inspect.signature(member)).rpartition("->")[0] if callable(member) else ""
             )
-            found[name.replace("aclose", "close")] = re.sub(
-                r"AsyncIterable|Awaitable", "", parameters
-            )
+            found[name.replace("aclose", "close")] = re.sub(r" \| [\w.]*AsyncIterable\[\S*\]", "", parameters)
     return found
 
 

@@ -27,7 +27,14 @@ async def test_an_openai_stream_with_every_oddity(chat):
     chat.side_effect = [
         failure(503),
         events({"error": {"code": 502}}),
-        events(*oddities, delta("a\u2028b\x85"), delta("好"), delta(finish="stop"), {"choices": [], "usage": {"prompt_tokens": 1}}, "data: [DONE]"),
+        events(
+            *oddities,
+            delta("a\u2028b\x85"),
+            delta("好"),
+            delta(finish="stop"),
+            {"choices": [], "usage": {"prompt_tokens": 1}},
+            "data: [DONE]",
+        ),
         completion("not streamed"),
     ]
     async with ail.AsyncRuntime(OpenAIAgent("m", URL)) as ai:
@@ -38,7 +45,16 @@ async def test_an_openai_stream_with_every_oddity(chat):
 
 @pytest.mark.parametrize(
     "ending",
-    [[], ["data: [DONE]"], ['data: {"choi'], [{"error": {"type": "server_error"}}], [delta(finish="length")], [delta(finish="content_filter")], [delta(finish="error")], [delta(refusal="No", finish="stop")]],
+    [
+        [],
+        ["data: [DONE]"],
+        ['data: {"choi'],
+        [{"error": {"type": "server_error"}}],
+        [delta(finish="length")],
+        [delta(finish="content_filter")],
+        [delta(finish="error")],
+        [delta(refusal="No", finish="stop")],
+    ],
 )
 def test_a_stream_that_ends_badly_is_an_error_and_is_not_repeated(chat, ending):
     chat.return_value = events(delta("a"), *ending)
@@ -50,7 +66,12 @@ def test_a_stream_that_ends_badly_is_an_error_and_is_not_repeated(chat, ending):
 
 def message(*content, stop="end_turn"):
     blocks = [{"type": "text", "text": each} if isinstance(each, str) else each for each in content]
-    usage = {"input_tokens": 1, "cache_read_input_tokens": 2, "cache_creation_input_tokens": 4, "output_tokens": 8}
+    usage = {
+        "input_tokens": 1,
+        "cache_read_input_tokens": 2,
+        "cache_creation_input_tokens": 4,
+        "output_tokens": 8,
+    }
     return httpx.Response(200, json={"content": blocks, "stop_reason": stop, "usage": usage})
 
 
@@ -63,31 +84,54 @@ async def test_anthropic_requests(messages, monkeypatch):
     with pytest.raises(ail.ConfigError, match="ANTHROPIC_API_KEY"):
         AnthropicAgent("claude")
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    messages.side_effect = [failure(529), message(""), message("a", stop="pause_turn"), message("b")]
+    messages.side_effect = [
+        failure(529),
+        message(""),
+        message("a", stop="pause_turn"),
+        message("b"),
+    ]
     async with ail.AsyncRuntime(AnthropicAgent("claude")) as ai, ai.context(system="S"):
         assert [await ai.ask("one"), await ai.ask("two")] == ["", "ab"]
     headers, body = messages.calls.last.request.headers, bodies(messages)[-1]
-    assert (headers["authorization"], headers["anthropic-version"]) == (f"Bearer {KEY}", "2026-10-21")
+    assert (headers["authorization"], headers["anthropic-version"]) == (
+        f"Bearer {KEY}",
+        "2026-10-21",
+    )
     assert (body["system"], body["max_tokens"]) == ("S", 8192)
-    assert [turn["content"][0]["text"] for turn in body["messages"]] == ["one", "(empty)", "two", "a"]
+    assert [turn["content"][0]["text"] for turn in body["messages"]] == [
+        "one",
+        "(empty)",
+        "two",
+        "a",
+    ]
 
 
 def test_anthropic_tools_send_signed_thinking_back(messages):
     thinking = {"type": "thinking", "thinking": "hm", "signature": "sig"}
-    uses = [{"type": "tool_use", "id": id, "name": "add", "input": {"a": 2} if id else None} for id in ("t", "")]
+    uses = [
+        {"type": "tool_use", "id": id, "name": "add", "input": {"a": 2} if id else None}
+        for id in ("t", "")
+    ]
     messages.side_effect = [message(thinking, *uses, stop="tool_use"), message("done")]
     assert claude().conversation(tools=[add]).act("Sum", max_steps=2) == "done"
     first, second = bodies(messages)
     _, assistant, results = second["messages"]
     assert first["tools"][0]["input_schema"]["properties"]["a"] == {"type": "integer"}
     assert assistant["content"][0] == thinking
-    assert [(r["tool_use_id"], r["content"]) for r in results["content"]] == [("t", "3"), (assistant["content"][2]["id"], "1")]
+    assert [(r["tool_use_id"], r["content"]) for r in results["content"]] == [
+        ("t", "3"),
+        (assistant["content"][2]["id"], "1"),
+    ]
 
 
 def test_anthropic_schemas(messages):
     from test_types import Node, Optionals
 
-    messages.side_effect = [failure(400, "output_config: not supported"), message("{}"), message('{"name": "a"}')]
+    messages.side_effect = [
+        failure(400, "output_config: not supported"),
+        message("{}"),
+        message('{"name": "a"}'),
+    ]
     ai = claude()
     assert (ai.extract("x", Optionals), ai.extract("x", Node)) == (Optionals(), Node(name="a"))
     strict, plain, recursive = bodies(messages)
@@ -99,7 +143,16 @@ def test_anthropic_schemas(messages):
 @pytest.mark.parametrize(
     "response",
     [
-        *(message("partial", stop=stop) for stop in ("max_tokens", "refusal", "schema_enforcement_failed", "model_context_window_exceeded", "pause_turn")),
+        *(
+            message("partial", stop=stop)
+            for stop in (
+                "max_tokens",
+                "refusal",
+                "schema_enforcement_failed",
+                "model_context_window_exceeded",
+                "pause_turn",
+            )
+        ),
         failure(429, type="enforced_spend_limit_reached"),
     ],
 )
@@ -117,8 +170,19 @@ def test_anthropic_streams(messages):
         {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "hm"}},
         {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "a"}},
     ]
-    end = [{"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}}, {"type": "message_stop"}]
-    messages.side_effect = [events(*start, *end), events(*start, end[0]), events(*start, {"type": "error", "error": {"type": "overloaded_error"}})]
+    end = [
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "end_turn"},
+            "usage": {"output_tokens": 1},
+        },
+        {"type": "message_stop"},
+    ]
+    messages.side_effect = [
+        events(*start, *end),
+        events(*start, end[0]),
+        events(*start, {"type": "error", "error": {"type": "overloaded_error"}}),
+    ]
     assert list(claude().stream("x")) == ["a"]
     for reason in ("cut off", "overloaded"):
         with pytest.raises(ail.AgentError, match=reason):
@@ -129,7 +193,10 @@ def test_anthropic_streams(messages):
 async def test_fallback(chat):
     chat.side_effect = [completion("first"), failure(500), failure(500)]
     backup = Replies("second", OSError("also down"))
-    async with ail.AsyncRuntime(FallbackAgent(OpenAIAgent("m", URL, max_retries=0), backup)) as ai, ai.context(model="big"):
+    async with (
+        ail.AsyncRuntime(FallbackAgent(OpenAIAgent("m", URL, max_retries=0), backup)) as ai,
+        ai.context(model="big"),
+    ):
         assert [await ai.ask("one"), await ai.ask("two")] == ["first", "second"]
         assert "assistant: first" in backup.sent[0]
         with pytest.raises(ail.AgentError, match=r"(?s)also down.*500"):
@@ -143,7 +210,9 @@ def test_fallback_in_the_middle_of_act_from_one_protocol_to_the_other(httpx2_moc
     messages.return_value = message("three")
     agent = FallbackAgent(OpenAIAgent("m", URL), AnthropicAgent("claude", api_key=KEY))
     assert ail.Runtime(agent).conversation(tools=[add]).act("Sum", max_steps=2) == "three"
-    assert bodies(messages)[0]["messages"][1]["content"] == [{"type": "tool_use", "id": "c1", "name": "add", "input": {"a": 2}}]
+    assert bodies(messages)[0]["messages"][1]["content"] == [
+        {"type": "tool_use", "id": "c1", "name": "add", "input": {"a": 2}}
+    ]
 
 
 def test_fallback_never_splices_a_stream_or_weakens_isolation():
@@ -161,7 +230,10 @@ def test_fallback_never_splices_a_stream_or_weakens_isolation():
 async def test_the_openai_embedder(httpx2_mock):
     vectors = [[1, 0], [0, 1], [0.1, 0.9]]
     route = httpx2_mock.post(f"{URL}/embeddings")
-    route.side_effect = [failure(500), *(httpx.Response(200, json={"data": [{"index": 0, "embedding": v}]}) for v in vectors)]
+    route.side_effect = [
+        failure(500),
+        *(httpx.Response(200, json={"data": [{"index": 0, "embedding": v}]}) for v in vectors),
+    ]
     async with ail.AsyncRuntime(ScriptedAgent(), embedder=OpenAIEmbedder("e", URL)) as ai:
         await ai.memory.save("east")
         await ai.memory.save("north")

@@ -23,7 +23,10 @@ def echo(store, **options):
 @both
 async def test_a_conversation_resumes_after_a_restart_for_its_own_user_only(database):
     text = "你好 \x00 \ud800 '; --"
-    async with ail.AsyncRuntime(Replies("r"), store=database) as ai, ai.context(id="c", user="a") as ctx:
+    async with (
+        ail.AsyncRuntime(Replies("r"), store=database) as ai,
+        ai.context(id="c", user="a") as ctx,
+    ):
         await ctx.remember("fact")
         await ai.ask(text)
     async with ail.AsyncRuntime(agent := Replies("r"), store=database) as ai:
@@ -37,7 +40,10 @@ async def test_a_conversation_resumes_after_a_restart_for_its_own_user_only(data
 
 @both
 async def test_two_workers_on_one_conversation_see_each_other(database):
-    async with ail.AsyncRuntime(Replies(last_line), store=database) as one, ail.AsyncRuntime(Replies(last_line), store=database) as two:
+    async with (
+        ail.AsyncRuntime(Replies(last_line), store=database) as one,
+        ail.AsyncRuntime(Replies(last_line), store=database) as two,
+    ):
         first, second = one.conversation(id="c"), two.conversation(id="c")
         for chat, text in ((first, "1"), (second, "2"), (first, "3")):
             await chat.ask(text)
@@ -83,7 +89,12 @@ async def test_a_rejected_turn_is_never_stored(database):
         with pytest.raises(ail.ValidationError):
             async with ai.context(id="c"), ai.retry(max=1):
                 await ai.validate(await ai.ask("Write"), "Good")
-        assert [m.content for m in await ai.conversations.read("c")] == ["Write", "good", "Again", "aside"]
+        assert [m.content for m in await ai.conversations.read("c")] == [
+            "Write",
+            "good",
+            "Again",
+            "aside",
+        ]
 
 
 async def test_what_async_code_cannot_wait_for_is_refused(database):
@@ -99,7 +110,10 @@ async def test_what_async_code_cannot_wait_for_is_refused(database):
 
 @both
 async def test_branches_and_streams_are_stored_but_nested_and_outer_turns_are_not(database):
-    async with ail.AsyncRuntime(agent := Replies(last_line), store=database) as ai, ai.context(user="u"):
+    async with (
+        ail.AsyncRuntime(agent := Replies(last_line), store=database) as ai,
+        ai.context(user="u"),
+    ):
         await ai.ask("outer")
         async with ai.context(id="c"):
             async with ai.parallel() as p:
@@ -134,8 +148,14 @@ def test_edits_of_the_history_last_and_the_transcript_stays_whole(database):
 
 def test_a_compaction_loses_no_turn_added_meanwhile_and_yields_to_a_reset(database):
     with echo(database) as other:
-        meanwhile = [lambda: other.conversation(id="c").ask("2"), lambda: other.conversation(id="c").reset()]
-        with ail.Runtime(ScriptedAgent(ask="r", compact=lambda _: [meanwhile.pop(0)(), "gist"][1]), store=database) as ai:
+        meanwhile = [
+            lambda: other.conversation(id="c").ask("2"),
+            lambda: other.conversation(id="c").reset(),
+        ]
+        with ail.Runtime(
+            ScriptedAgent(ask="r", compact=lambda _: [meanwhile.pop(0)(), "gist"][1]),
+            store=database,
+        ) as ai:
             chat = ai.conversation(id="c")
             chat.ask("1")
             chat.compact()
@@ -160,7 +180,17 @@ def test_a_long_chat_compacts_itself(store):
 def test_an_overflow_compacts_once(httpx2_mock):
     overflow = failure(400, "maximum context length")
     route = httpx2_mock.post(f"{URL}/chat/completions")
-    route.side_effect = [completion("r"), overflow, overflow, completion("a"), completion("b"), completion("ok"), overflow, completion("gist"), overflow]
+    route.side_effect = [
+        completion("r"),
+        overflow,
+        overflow,
+        completion("a"),
+        completion("b"),
+        completion("ok"),
+        overflow,
+        completion("gist"),
+        overflow,
+    ]
     chat = ail.Runtime(ail.agents.OpenAIAgent("m", URL)).conversation()
     chat.ask("long " * 100)
     assert chat.ask("next") == "ok"
@@ -228,7 +258,10 @@ def test_changing_the_embedder_never_mixes_vectors(database):
             ai.memory.save(text)
     for embedder in (Reversed(), Topics()):
         with echo(database, embedder=embedder) as ai:
-            assert ai.memory.search("宠物", top_k=1) + ai.memory.search("饮料", top_k=1) == ["一只猫", "黑咖啡"]
+            assert ai.memory.search("宠物", top_k=1) + ai.memory.search("饮料", top_k=1) == [
+                "一只猫",
+                "黑咖啡",
+            ]
         assert embedder.embedded.count("一只猫") == 1
 
 
@@ -246,7 +279,11 @@ def test_the_nearest_is_found_among_more_than_the_shortlist(database):
     with echo(database, embedder=Noisy()) as ai:
         for n in range(700):
             ai.memory.save("+" * (n + 1))  # no words, so only the vectors can find it
-        assert [len(ai.memory.search("near " + "+" * n, top_k=1)[0]) for n in (1, 350, 700)] == [1, 350, 700]
+        assert [len(ai.memory.search("near " + "+" * n, top_k=1)[0]) for n in (1, 350, 700)] == [
+            1,
+            350,
+            700,
+        ]
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):
@@ -255,7 +292,13 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     embedder = Topics()
     with echo(tmp_path / "old.db", embedder=embedder) as ai, ai.context(user="王", id="c") as ctx:
         assert contents(ctx) == ["fact", "gist", "2", "r"]
-        assert [message.content for message in ai.conversations.read("c")] == ["fact", "1", "r", "2", "r"]
+        assert [message.content for message in ai.conversations.read("c")] == [
+            "fact",
+            "1",
+            "r",
+            "2",
+            "r",
+        ]
         assert ai.memory.get("pet") == "一只猫"
         assert ai.memory.search("宠物", tags=["home"]) == ["一只猫"]
     assert embedder.embedded == ["宠物"]
@@ -286,5 +329,8 @@ def test_bad_stores(tmp_path):
         assert "hunter2" not in str(caught.value)
     with pytest.raises(ail.ConfigError, match="needs a store"):
         echo(None).conversation(id="c")
-    with echo(f"sqlite:///{tmp_path}/a.db") as ai, pytest.raises(ail.ConfigError, match="control characters"):
+    with (
+        echo(f"sqlite:///{tmp_path}/a.db") as ai,
+        pytest.raises(ail.ConfigError, match="control characters"),
+    ):
         ai.conversation(id="a\x00")

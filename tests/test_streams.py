@@ -145,7 +145,11 @@ async def test_a_streamed_draft_is_retried_with_feedback():
     assert "[Rejected Attempt]\none draft" in agent.calls[2].prompt
 
 
-@given(st.sampled_from(["<think>a <b</think>\n\n", "", " <think></think>"]), st.sampled_from(["Hi <think> x", "<b>x</b>", "<", "<thin"]), st.integers(1, 9))
+@given(
+    st.sampled_from(["<think>a <b</think>\n\n", "", " <think></think>"]),
+    st.sampled_from(["Hi <think> x", "<b>x</b>", "<", "<thin"]),
+    st.integers(1, 9),
+)
 def test_reasoning_is_left_out_however_the_pieces_fall(reasoning, answer, size):
     text = reasoning + answer
     pieces = [text[at : at + size] for at in range(0, len(text), size)]
@@ -166,14 +170,25 @@ class Item:
 @both
 async def test_objects_grow_and_the_last_is_validated():
     pieces = ["```json\n", '{"na', 'me": "Ad', 'a", "tags": [12', "5, ", "7]}", "\n```"]
-    *growing, last = [item async for item in ail.AsyncRuntime(Pieces(*pieces)).stream("x", type=Item)]
-    assert [(item.name, item.tags) for item in growing] == [("Ad", None), ("Ada", []), ("Ada", [125]), ("Ada", [125, 7])]
+    *growing, last = [
+        item async for item in ail.AsyncRuntime(Pieces(*pieces)).stream("x", type=Item)
+    ]
+    assert [(item.name, item.tags) for item in growing] == [
+        ("Ad", None),
+        ("Ada", []),
+        ("Ada", [125]),
+        ("Ada", [125, 7]),
+    ]
     assert last == Item("Ada", [125, 7])
 
 
 def test_an_invalid_object_is_asked_for_again_and_a_wrapped_list_is_unwrapped():
-    assert list(ail.Runtime(Pieces('{"name": "x"}')).stream("x", type=Item))[-1] == Item("again", [])
-    shown = list(ail.Runtime(ScriptedAgent(extract={"value": ["a b", "c"]})).stream("x", type=list[str]))
+    assert list(ail.Runtime(Pieces('{"name": "x"}')).stream("x", type=Item))[-1] == Item(
+        "again", []
+    )
+    shown = list(
+        ail.Runtime(ScriptedAgent(extract={"value": ["a b", "c"]})).stream("x", type=list[str])
+    )
     assert json.dumps(shown) == '[["a "], ["a b"], ["a b", "c"], ["a b", "c"]]'
 
 

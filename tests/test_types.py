@@ -68,13 +68,29 @@ class Strict(BaseModel):
         (tuple[int, str], '["1", 2]', (1, "2")),
         (set[int], "[1, 2]", {1, 2}),
         (dict, '{"a": [1, {"b": null}]}', {"a": [1, {"b": None}]}),
-        (Node, '{"name": "a", "children": [{"name": 1, "children": null}]}', Node(name="a", children=[Node(name="1")])),
-        (list[Tree], '[{"size": "1", "branches": [{"size": 2}]}]', [{"size": 1, "branches": [{"size": 2}]}]),
+        (
+            Node,
+            '{"name": "a", "children": [{"name": 1, "children": null}]}',
+            Node(name="a", children=[Node(name="1")]),
+        ),
+        (
+            list[Tree],
+            '[{"size": "1", "branches": [{"size": 2}]}]',
+            [{"size": 1, "branches": [{"size": 2}]}],
+        ),
         (Cat | Dog | None, '{"kind": "Dog"}', Dog(kind="dog")),
-        (Annotated[Cat | Dog, Field(discriminator="kind")], '{"value": {"kind": "cat"}}', Cat(kind="cat")),
+        (
+            Annotated[Cat | Dog, Field(discriminator="kind")],
+            '{"value": {"kind": "cat"}}',
+            Cat(kind="cat"),
+        ),
         (Optionals, '{"result": {"Count": 1}}', Optionals(count=1)),
         (Strict, '{"Day": "2027-01-02"}', Strict(Day=datetime.date(2027, 1, 2))),
-        ({"a": {"b": [int]}, "c": list[POINT]}, '{"a": {"b": [1]}, "c": [{"d": 1}]}', {"a": {"b": [1]}, "c": [{"d": 1.0}]}),
+        (
+            {"a": {"b": [int]}, "c": list[POINT]},
+            '{"a": {"b": [1]}, "c": [{"d": 1}]}',
+            {"a": {"b": [1]}, "c": [{"d": 1.0}]},
+        ),
     ],
 )
 def test_types(kind, reply, expected):

@@ -15,6 +15,7 @@ from ail._operations.compact import summarise
 from ail._people import UI, checked_ui
 from ail._prompts import render
 from ail._tools import toolbox_of
+from ail._tracing.spans import Scope
 from ail._transcript import EVERYTHING, Change, State
 from ail.agents._chat import guarded
 from ail.agents._stateful import SnapshotAgent
@@ -29,6 +30,7 @@ class Options(TypedDict, total=False):
     ui: UI | None
     votes: int | None
     compact_at: int | None
+    run: str | None
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
         user=user or settings.user,
         tools=settings.tools if tools is None else toolbox_of(tools, engine.tools),
         ui=checked_ui(options.get("ui")) or settings.ui,
+        run=settings.run if options.get("run") is None else check_name("run", options["run"]),
         votes=options.get("votes") or settings.votes,
         compact_at=options.get("compact_at") or settings.compact_at,
     )
@@ -93,11 +96,13 @@ class ContextBlock:
         self._conversation = open_conversation(*self._arguments)
         await self._conversation.refresh()
         self._token = CONTEXTS.set(with_conversation(self._conversation))
+        self._scope = Scope("block", "context").open()
         return self._conversation
 
     def exit(self) -> None:
         assert self._token is not None
         self._conversation.closed = True
+        self._scope.close()
         try:
             CONTEXTS.reset(self._token)
         except ValueError:

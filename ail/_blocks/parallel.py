@@ -21,6 +21,7 @@ from ail._operations.compact import compact_if_long
 from ail._operations.run import run
 from ail._pending import Pending, resolved
 from ail._position import Path, enter_branch, next_path
+from ail._tracing.spans import Scope
 from ail._transcript import Change
 from ail._verbs import Verbs
 
@@ -120,12 +121,19 @@ class Parallel(Verbs):
         if self._caller is not None or self._branches:
             raise ConfigError("This block has been used. Call ai.parallel() once for each block.")
         self._caller = Caller(through_contextlib=True)
+        self._scope = Scope("block", "parallel").open()
         return self
 
     async def _close(self, error: BaseException | None) -> None:
         caller, self._caller = self._caller, None
-        if error is not None or caller is None or not self._branches:
-            return
+        try:
+            if error is None and caller is not None and self._branches:
+                await self._run_branches()
+                _Replacement(self._handles).in_variables_of(caller)
+        finally:
+            self._scope.close()
+
+    async def _run_branches(self) -> None:
         parents = dict.fromkeys(branch.parent for branch in self._branches)
         for parent in parents:
             await parent.refresh()
@@ -139,7 +147,6 @@ class Parallel(Verbs):
                 await parent.commit(Change(entries))
         for branch, value in zip(self._branches, values, strict=True):
             branch.cell.append(value)
-        _Replacement(self._handles).in_variables_of(caller)
 
 
 class _Replacement:

@@ -13,6 +13,7 @@ from ail._blocks.replay import Jump, NotRepeatableError
 from ail._errors import ConfigError, ValidationError
 from ail._execution import in_place
 from ail._position import POSITION, Position, next_path
+from ail._tracing.spans import Scope
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,7 +34,7 @@ class _Run:
     """The attempts of one pass through a retried block."""
 
     def __init__(self, policy: "Retry") -> None:
-        self.left = policy.max
+        self.left = self._most = policy.max
         self.on = policy.on
         self.path = next_path() or ()
         self.feedback: Feedback | None = None
@@ -47,12 +48,14 @@ class _Run:
         self._outer = ATTEMPT.get(), POSITION.get()
         ATTEMPT.set(self.attempt)
         POSITION.set(Position(path))
+        self._scope = Scope("block", f"retry, attempt {self._most - self.left}").open()
 
     async def end(self, error: BaseException | None) -> bool:
         """Close the current attempt. True if another is due."""
         attempt, self.attempt = self.attempt, None
         if attempt is None:
             return False
+        self._scope.close(error)
         ATTEMPT.set(self._outer[0])
         POSITION.set(self._outer[1])
         if isinstance(error, self.on):

@@ -11,6 +11,7 @@ import anyio
 from ail._deadline import DEADLINE, Deadline
 from ail._errors import ConfigError
 from ail._reading.text import half_width
+from ail._tracing.spans import Scope
 
 Duration = str | float | timedelta
 
@@ -47,6 +48,7 @@ class Timeout:
         self._outer = DEADLINE.get()
         deadline = Deadline(time.monotonic() + self._seconds, self._seconds)
         self._deadline = deadline
+        self._span = Scope("block", f"timeout {self._seconds:g} s").open()
         if self._outer is None or deadline.at < self._outer.at:
             DEADLINE.set(deadline)
 
@@ -63,6 +65,7 @@ class Timeout:
         deadline, self._deadline = self._deadline, None
         assert deadline is not None
         DEADLINE.set(self._outer)
+        self._span.close()
         return deadline
 
     async def __aenter__(self) -> None:

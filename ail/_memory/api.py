@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar, overload
 
 from ail._calls import call
@@ -32,7 +33,7 @@ class AsyncMemory:
             await memory.save(conversation.settings.user, keyed)
             return keyed.key
 
-        return await call("memory", "save", save)
+        return await call("memory", "save", item, save)
 
     @overload
     async def get(self, key: str) -> str: ...
@@ -42,7 +43,7 @@ class AsyncMemory:
         """What was saved under `key`. Without `default`, a missing key raises a `KeyError`."""
         scope = self._scope()
         content = await call(
-            "memory", "get", scope.engine.memory.get, scope.settings.user, _key(key)
+            "memory", "get", key, partial(scope.engine.memory.get, scope.settings.user, _key(key))
         )
         if content is None and default is OMITTED:
             raise MissingKeyError(
@@ -54,7 +55,10 @@ class AsyncMemory:
         """Forget what was saved under `key`. False if there was nothing."""
         scope = self._scope()
         return await call(
-            "memory", "delete", scope.engine.memory.delete, scope.settings.user, _key(key)
+            "memory",
+            "delete",
+            key,
+            partial(scope.engine.memory.delete, scope.settings.user, _key(key)),
         )
 
     async def search(self, query: str, top_k: int = 5, tags: Iterable[str] = ()) -> list[str]:
@@ -62,12 +66,8 @@ class AsyncMemory:
         if type(top_k) is not int or top_k < 0:
             raise ConfigError(f"top_k must be a whole number, not {top_k!r}.")
         scope = self._scope()
-        search = scope.engine.memory.search
-        return (
-            await call("memory", "search", search, scope, render(query), top_k, _tags(tags))
-            if top_k
-            else []
-        )
+        search = partial(scope.engine.memory.search, scope, render(query), top_k, _tags(tags))
+        return await call("memory", "search", query, search) if top_k else []
 
     def _scope(self) -> Conversation:
         conversation = self._conversation()

@@ -36,9 +36,7 @@ class Embedder(Protocol):
 
 class KeptMemory:
     def __init__(self, shelf: Shelf, embedder: Embedder | None) -> None:
-        if embedder is not None and not (
-            hasattr(embedder, "embed") and hasattr(embedder, "name")
-        ):
+        if embedder is not None and not (hasattr(embedder, "embed") and hasattr(embedder, "name")):
             raise ConfigError("An embedder needs a `name`, and a method embed(texts) -> vectors.")
         self.shelf = shelf
         self.embedder = embedder

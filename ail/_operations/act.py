@@ -110,7 +110,7 @@ class Act(Operation[ActResult]):
     ) -> ActResult:
         if rounds and turn.conversation.records:
             turn.entries += (Message("note", sections(("Tool Calls", _log(rounds)))),)
-        turn.record_exchange(self.prompt, text)
+        turn.record_exchange(self.prompt, text, with_role=False)
         result = ActResult(text)
         result.calls, result.finished = uses, finished
         return result
@@ -124,7 +124,7 @@ async def _use(turn: Turn, intent: Intent) -> Any:
     token = CONTEXTS.set(with_conversation(turn.conversation.branch(records=False)))
     try:
         action = partial(invoke, tool.bound(intent.arguments), owner=tool, awaits=tool.awaits)
-        return await call("tool", tool.name, action)
+        return await call("tool", tool.name, intent.arguments, action)
     finally:
         CONTEXTS.reset(token)
 

@@ -6,9 +6,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from ail._calls import call_model
 from ail._conversation import Conversation
+from ail._durable.journal import JOURNAL
 from ail._errors import AgentError, ContextOverflowError, ParseError, UnreadableError
 from ail._messages import Attachment, Checkpoint, Message, Reply, Request
+from ail._position import POSITION, Path, Position
 from ail._prompts import sections
+from ail._tracing.spans import Scope, is_watched
 from ail.agents._chat import Emit
 
 T = TypeVar("T")
@@ -39,18 +42,42 @@ class Turn:
         self.operation = operation
         self.history = conversation.history
         self.checkpoint = conversation.state.checkpoint
+        self._features_then: frozenset[str] | None = None
         self.advice = ""
         self.make_room: Callable[[], Awaitable[bool]] | None = None
         self.entries: tuple[Message, ...] = ()
         self.reached: Checkpoint | None = None
 
+    async def perform(self, path: Path | None) -> Any:
+        """Perform the operation, as one span, with its calls numbered beneath `path`."""
+        if path is None and not is_watched():
+            return await self.operation.perform(self)
+        outer, provider = POSITION.get(), self.conversation.engine.agent.provider
+        POSITION.set(outer if path is None else Position(path))
+        try:
+            journal = JOURNAL.get()
+            self._features_then = journal.features_then() if journal else None
+            with Scope("operation", self.operation.name, provider=provider) as scope:
+                return scope.returning(await self.operation.perform(self))
+        finally:
+            POSITION.set(outer)
+
+    @property
+    def features(self) -> frozenset[str]:
+        return (
+            self.conversation.engine.agent.features
+            if self._features_then is None
+            else self._features_then
+        )
+
     def supports(self, feature: str) -> bool:
-        return feature in self.conversation.engine.agent.features
+        return feature in self.features
 
     def on_behalf_of(self, operation: Operation[Any]) -> "Turn":
         """A turn for an operation that is one step of this one."""
         turn = Turn(self.conversation, operation)
         turn.history, turn.checkpoint = self.history, self.checkpoint
+        turn._features_then = self._features_then
         return turn
 
     def opening(self, content: str, role: str = "") -> Message:
@@ -83,7 +110,7 @@ class Turn:
 
     async def send(self, request: Request, emit: Emit | None = None) -> Reply:
         """Make one call. If the history no longer fits, compact it and try once more."""
-        engine = self.conversation.engine
+        engine, request.features = self.conversation.engine, self.features
         try:
             reply = await call_model(engine, request, emit)
         except ContextOverflowError:
@@ -111,6 +138,7 @@ class Turn:
             else:
                 self.reached = reply.checkpoint
                 return result
+            Scope("re-ask", "", reason).open().close()
             raw = reply.text or " ".join(f"{c.name}({c.arguments})" for c in reply.tool_calls)
             exchange = (
                 Message("assistant", raw[:QUOTED_CHARS] or "(nothing)"),
@@ -123,9 +151,10 @@ class Turn:
             raw,
         )
 
-    def record_exchange(self, content: str, answer: str) -> None:
+    def record_exchange(self, content: str, answer: str, with_role: bool = True) -> None:
         if self.conversation.records:
-            self.entries += (self.opening(content), Message("assistant", answer))
+            asked = self.opening(content) if with_role else Message("user", content, self.operation.attachments)
+            self.entries += (asked, Message("assistant", answer))
 
     def record_note(self, inputs: str, result: str) -> None:
         """Keep the result out of the assistant's turns, where a model would learn to copy it."""

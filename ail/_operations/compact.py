@@ -3,8 +3,9 @@
 from ail._conversation import Conversation, Settings
 from ail._errors import ContextOverflowError, UnreadableError
 from ail._fencing import fence
-from ail._messages import Message, Reply
+from ail._messages import Message, Reply, estimate_tokens
 from ail._operations.base import Operation, Turn
+from ail._position import next_path
 from ail._prompts import sections
 from ail._reading.text import without_reasoning
 from ail._transcript import Change, digest
@@ -47,12 +48,6 @@ def _read(reply: Reply) -> str:
     return summary
 
 
-def estimate_tokens(text: str) -> int:
-    """About four ASCII characters to a token, and one token for each other character."""
-    wide = 0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore"))
-    return wide + (len(text) - wide + 3) // 4
-
-
 async def summarise(conversation: Conversation, keep: int = 0) -> bool:
     """Summarise all but the last `keep` entries, and what was remembered. False if that is none."""
     entries = conversation.state.entries
@@ -63,7 +58,7 @@ async def summarise(conversation: Conversation, keep: int = 0) -> bool:
     settings = conversation.settings
     aside = Conversation(conversation.engine, Settings(model=settings.model, user=settings.user))
     operation = Compact(spoken)
-    summary = Message("summary", await operation.perform(Turn(aside, operation)))
+    summary = Message("summary", await Turn(aside, operation).perform(next_path()))
     kept = (*(entry for entry in entries if entry.role == "background"), summary)
     await conversation.commit(Change(kept, replaces=len(entries), digest=digest(entries)))
     return True

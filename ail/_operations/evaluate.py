@@ -33,9 +33,9 @@ class Eval(Operation[Any]):
     def __init__(
         self, content: object, criterion: str, type: Any, values: dict[str, object]
     ) -> None:
-        self.content = data(content)
         self.criterion = instruction("criterion", criterion, values)
-        self.attachments = self.content.attachments + self.criterion.attachments
+        self.content = data(content, self.criterion.attachments)
+        self.attachments = self.content.attachments
         self.is_single = type in (None, float)
         described = {}
         if self.is_single:
@@ -95,7 +95,7 @@ class Eval(Operation[Any]):
             return round(
                 sum(g * p for g, p in enumerate(grades.probabilities)) / (len(GRADES) - 1), 4
             )
-        if not turn.supports("scoring"):
+        if self.attachments or not turn.supports("scoring"):
             return None
         about = "" if self.is_single else self.criterion.text
         claim = f"The text scores well on this: {self.dimensions[name]}. {about}".strip()

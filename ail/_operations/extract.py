@@ -36,9 +36,9 @@ class Extract(Operation[Any]):
 
     def __init__(self, text: object, type: Any, hint: Text) -> None:
         self.target = target_of(type)
-        self.source = data(text)
+        self.source = data(text, hint.attachments)
         self.hint = hint.text
-        self.attachments = self.source.attachments + hint.attachments
+        self.attachments = self.source.attachments
         self.prompt = sections(
             ("Source Text", self.source.text or '""'),
             ("Extraction Task", hint.text or DEFAULT_TASK),

@@ -43,8 +43,7 @@ class Pick(Operation[T]):
         if not self.options:
             raise ConfigError("`pick` needs at least one option.")
         self.question = instruction("instruction", question, values)
-        self.labels, files = render_items(self.options)
-        self.attachments = self.question.attachments + files
+        self.labels, self.attachments = render_items(self.options, self.question.attachments)
 
     def _inputs(self, listing: str) -> str:
         return sections(("Instruction", self.question.text), ("Options", listing))
@@ -109,7 +108,7 @@ class Pick(Operation[T]):
         self, turn: Turn, window: list[int], first: Labels, final: bool
     ) -> list[float]:
         """Each option's probability, free of the model's taste for a position. Empty if unknown."""
-        size, can_score = len(window), turn.supports("scoring")
+        size, can_score = len(window), turn.supports("scoring") and not self.attachments
 
         async def rotated(shift: int) -> list[float]:
             chances = (await self._weigh(turn, window[shift:] + window[:shift])).probabilities

@@ -32,9 +32,9 @@ async def perform(conversation: Conversation, operation: Operation[T]) -> tuple[
         turn.make_room = partial(summarise, conversation)
     attempt, prompt = current_attempt(), operation.prompt
     if attempt is None or path is None or prompt is None:
-        result = await operation.perform(turn)
+        result = await turn.perform(path)
     else:
         turn.advice = "\n\n".join(attempt.advice(path, prompt))
-        result = await operation.perform(turn)
+        result = await turn.perform(path)
         attempt.wrote(path, prompt, result)
     return result, Change(turn.entries, turn.reached) if turn.entries else None

@@ -25,8 +25,7 @@ class Sort(Operation[list[Any]]):
 
     def __init__(self, items: Sequence[Any], hint: Text) -> None:
         self.items = list(items)
-        self.labels, files = render_items(self.items)
-        self.attachments = hint.attachments + files
+        self.labels, self.attachments = render_items(self.items, hint.attachments)
         self.task = hint.text or "Sort the items, the most important first."
 
     async def perform(self, turn: Turn) -> list[Any]:

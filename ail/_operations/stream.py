@@ -26,7 +26,9 @@ _UNFINISHED_NUMBER = "0123456789.+-"
 GROWTH = 1.02  # a long reply is parsed again only once it has grown by this factor
 
 
-def stream(conversation: Conversation, prompt: str, type: Any, values: dict[str, object]) -> Feed[Any]:
+def stream(
+    conversation: Conversation, prompt: str, type: Any, values: dict[str, object]
+) -> Feed[Any]:
     conversation.require_open()
     operation = TextStream(prompt, values) if type is None else ObjectStream(prompt, type, values)
 
@@ -97,7 +99,9 @@ class ObjectStream(TextStream):
 
     async def perform(self, turn: Turn) -> Any:
         target, constrained = self.target, turn.supports("schema")
-        request = turn.request(f"{self.prompt}\n{output_sections(target, constrained)}", schema=target.as_object)
+        request = turn.request(
+            f"{self.prompt}\n{output_sections(target, constrained)}", schema=target.as_object
+        )
         first = await turn.send(request, _Answer(_Growing(target, self.put).feed).feed)
 
         def read(reply: Reply) -> Any:
@@ -133,7 +137,9 @@ class _Growing:
             return
         with suppress(ValueError):
             # 12 may be the start of 125.
-            value = from_json(text[start.start() :].rstrip(_UNFINISHED_NUMBER), allow_partial="trailing-strings")
+            value = from_json(
+                text[start.start() :].rstrip(_UNFINISHED_NUMBER), allow_partial="trailing-strings"
+            )
             if self._is_wrapped and isinstance(value, dict):
                 value = value.get("value")
             if value and value != self._shown:

@@ -24,9 +24,9 @@ class Validate(Operation[None]):
 
     def __init__(self, content: object, condition: str, values: dict[str, object]) -> None:
         self.given = resolved(content)
-        self.content = data(content)
         self.condition = instruction("condition", condition, values)
-        self.attachments = self.content.attachments + self.condition.attachments
+        self.content = data(content, self.condition.attachments)
+        self.attachments = self.content.attachments
 
     async def perform(self, turn: Turn) -> None:
         claim = partial(Claim, self.condition.text, self.content.text or '""')

@@ -9,8 +9,10 @@ from ail._prompts import render
 WINDOW_CHARS = 24_000
 
 
-def render_items(items: Sequence[object]) -> tuple[list[str], tuple[Attachment, ...]]:
-    attachments: list[Attachment] = []
+def render_items(
+    items: Sequence[object], earlier: tuple[Attachment, ...]
+) -> tuple[list[str], tuple[Attachment, ...]]:
+    attachments = list(earlier)
     return [render(item, attachments) for item in items], tuple(attachments)
 
 

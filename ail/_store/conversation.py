@@ -13,7 +13,9 @@ from ail._transcript import EVERYTHING, Change, State
 class StoredConversation(Conversation):
     """`preface` is the history of the enclosing context, which the model sees but is not stored."""
 
-    def __init__(self, engine: Engine, settings: Settings, id: str, preface: tuple[Message, ...]) -> None:
+    def __init__(
+        self, engine: Engine, settings: Settings, id: str, preface: tuple[Message, ...]
+    ) -> None:
         super().__init__(engine, settings)
         self._database, self._logs = engine.require_store()
         self._name = (settings.user or "", id)
@@ -24,7 +26,10 @@ class StoredConversation(Conversation):
         attempt = current_attempt()
         while attempt is not None:
             for other in attempt.changes:
-                if isinstance(other, StoredConversation) and (other._logs, other._name) == (self._logs, self._name):
+                if isinstance(other, StoredConversation) and (other._logs, other._name) == (
+                    self._logs,
+                    self._name,
+                ):
                     self._keeper = other
             attempt = attempt.outer
 
@@ -36,6 +41,10 @@ class StoredConversation(Conversation):
                 "`await ai.conversations.read(id)`."
             )
         return self._preface + self.state.entries
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._log is not None
 
     async def refresh(self) -> None:
         attempt = current_attempt()

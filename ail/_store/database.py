@@ -27,7 +27,9 @@ def url_of(location: str | os.PathLike[str]) -> sa.URL:
         return sa.make_url(f"postgresql+psycopg://{rest}")
     path = rest.removeprefix("/") if is_url else text
     if (is_url and scheme != "sqlite") or path in ("", ":memory:"):
-        raise ConfigError(redact(f"store= takes a SQLite file's path or a PostgreSQL URL, not {text!r}."))
+        raise ConfigError(
+            redact(f"store= takes a SQLite file's path or a PostgreSQL URL, not {text!r}.")
+        )
     return sa.URL.create("sqlite", database=str(Path(path).expanduser().absolute()))
 
 
@@ -57,7 +59,9 @@ class Database:
     def _start_process(self) -> None:
         self._pid = os.getpid()
         # SQLite's writers poll for their turn, so those of one process queue here instead.
-        self._writing: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._writing: AbstractContextManager[object] = (
+            threading.Lock() if self.is_sqlite else nullcontext()
+        )
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -109,5 +113,10 @@ def _dispose(engine: sa.Engine, pid: int) -> None:
     reraise=True,
 )
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "mmap_size = 1000000000"):
+    for setting in (
+        "journal_mode = WAL",
+        "synchronous = FULL",
+        "secure_delete = ON",
+        "mmap_size = 1000000000",
+    ):
         connection.execute(f"PRAGMA {setting}")

@@ -35,11 +35,16 @@ class Log(NamedTuple):
 
 
 def _size(entries: tuple[Message, ...]) -> int:
-    return sum(_ENTRY_OVERHEAD + len(e.content) + sum(len(f.data) for f in e.attachments) for e in entries)
+    return sum(
+        _ENTRY_OVERHEAD + len(e.content) + sum(len(f.data) for f in e.attachments) for e in entries
+    )
 
 
 def _encode(change: Change) -> dict[str, Any]:
-    entries = [[e.role, e.content, *([f.media_type, f.data] for f in e.attachments)] for e in change.entries]
+    entries = [
+        [e.role, e.content, *([f.media_type, f.data] for f in e.attachments)]
+        for e in change.entries
+    ]
     replacing = {"replaces": change.replaces, "digest": change.digest} if change.replaces else {}
     return {"entries": entries, **replacing}
 
@@ -52,9 +57,12 @@ def _decode(row: dict[str, Any]) -> Change:
     return Change(entries, None, row.get("replaces", 0), row.get("digest", ""))
 
 
-_NAMED = (conversations.c.owner == sa.bindparam("user")) & (conversations.c.name == sa.bindparam("id"))
+_NAMED = (conversations.c.owner == sa.bindparam("user")) & (
+    conversations.c.name == sa.bindparam("id")
+)
 _UNSEEN = (changes.c.log == conversations.c.log) & (
-    changes.c.position > sa.case((conversations.c.log == sa.bindparam("known"), sa.bindparam("seen")), else_=0)
+    changes.c.position
+    > sa.case((conversations.c.log == sa.bindparam("known"), sa.bindparam("seen")), else_=0)
 )
 _READ = (
     sa.select(conversations.c.log, changes.c.change)
@@ -71,11 +79,14 @@ class Logs:
     def __init__(self, database: Database) -> None:
         self._database = database
         insert = database.dialect.insert(conversations)
-        grown = {"length": conversations.c.length + insert.excluded.length, "updated": insert.excluded.updated}
+        grown = {
+            "length": conversations.c.length + insert.excluded.length,
+            "updated": insert.excluded.updated,
+        }
         # This locks the conversation's row, which puts the turns of all workers in one order.
-        self._claim = insert.on_conflict_do_update(index_elements=["owner", "name"], set_=grown).returning(
-            conversations.c.log, conversations.c.length
-        )
+        self._claim = insert.on_conflict_do_update(
+            index_elements=["owner", "name"], set_=grown
+        ).returning(conversations.c.log, conversations.c.length)
         self._cache: OrderedDict[tuple[str, str], Log] = OrderedDict()
         self._cached_size = 0
         self._lock = threading.Lock()
@@ -86,7 +97,9 @@ class Logs:
 
     def _read(self, connection: sa.Connection, user: str, id: str) -> Log:
         log = self._cache.get((user, id), Log())
-        rows = connection.execute(_READ, {"user": user, "id": id, "known": log.id, "seen": log.length}).all()
+        rows = connection.execute(
+            _READ, {"user": user, "id": id, "known": log.id, "seen": log.length}
+        ).all()
         if not rows:
             return Log()
         start = log if rows[0][0] == log.id else Log(rows[0][0])
@@ -94,11 +107,20 @@ class Logs:
 
     def append(self, user: str, id: str, new: list[Change]) -> Log:
         """Add changes in one transaction. Returns the log with them, and with all before them."""
-        claim = {"owner": user, "name": id, "log": os.urandom(12).hex(), "length": len(new), "updated": time.time()}
+        claim = {
+            "owner": user,
+            "name": id,
+            "log": os.urandom(12).hex(),
+            "length": len(new),
+            "updated": time.time(),
+        }
         with self._database.writing() as connection:
             log_id, length = connection.execute(self._claim, claim).one()
             before = length - len(new)
-            rows = [{"log": log_id, "position": before + n, "change": _encode(c)} for n, c in enumerate(new, 1)]
+            rows = [
+                {"log": log_id, "position": before + n, "change": _encode(c)}
+                for n, c in enumerate(new, 1)
+            ]
             connection.execute(_APPEND, rows)
             log = self._cache.get((user, id), Log()) if before else Log(log_id)
             if (log.id, log.length) == (log_id, before):
@@ -135,9 +157,16 @@ class Logs:
         if id is not None:
             chosen &= conversations.c.name == id
         with self._database.writing() as connection:
-            gone = connection.execute(conversations.delete().where(chosen).returning(conversations.c.name, conversations.c.log)).all()
+            gone = connection.execute(
+                conversations.delete()
+                .where(chosen)
+                .returning(conversations.c.name, conversations.c.log)
+            ).all()
             if gone:
-                connection.execute(changes.delete().where(changes.c.log == sa.bindparam("gone")), [{"gone": log} for _, log in gone])
+                connection.execute(
+                    changes.delete().where(changes.c.log == sa.bindparam("gone")),
+                    [{"gone": log} for _, log in gone],
+                )
         for name, _ in gone:
             self._keep(user, name, Log())
         return bool(gone)

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 VERSION = 1
+JOURNAL_SCHEMA = "ail_dbos"  # DBOS's own tables, in PostgreSQL
 
 
 class JSONText(sa.TypeDecorator[Any]):
@@ -48,7 +49,12 @@ changes = sa.Table(
 memories = sa.Table(
     "ail_memories",
     metadata,
-    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False),
+    sa.Column(
+        "id",
+        sa.BigInteger().with_variant(sa.Integer, "sqlite"),
+        primary_key=True,
+        autoincrement=False,
+    ),
     sa.Column("owner", sa.Text, nullable=False),
     sa.Column("key_digest", sa.Text, nullable=False),
     sa.Column("space", sa.Text, nullable=False),
@@ -58,4 +64,28 @@ memories = sa.Table(
     sa.Index("ail_memories_by_key", "owner", "key_digest", unique=True),
     sa.Index("ail_memories_by_age", "owner", "id"),
     sa.Index("ail_memories_sketches", "owner", "space", "sketch"),
+)
+
+# `free_at` is when the job's rate limit next has room, in seconds since 1970.
+jobs = sa.Table(
+    "ail_jobs",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    *(
+        sa.Column(name, sa.Double, nullable=False, default=0)
+        for name in ("calls", "tokens", "cost", "free_at")
+    ),
+)
+
+questions = sa.Table(
+    "ail_questions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("run", sa.Text, nullable=False, index=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("text", JSONText, nullable=False),
+    sa.Column("asked", sa.Double, nullable=False),
+    sa.Column("answer", JSONText),
 )

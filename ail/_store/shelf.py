@@ -21,7 +21,9 @@ MATCHES_PER_TERM = 200
 
 
 def _digest(user: str, text: str, size: int) -> str:
-    return hashlib.blake2b(f"{len(user)}:{user}{text}".encode(errors="surrogatepass"), digest_size=size).hexdigest()
+    return hashlib.blake2b(
+        f"{len(user)}:{user}{text}".encode(errors="surrogatepass"), digest_size=size
+    ).hexdigest()
 
 
 def _tokens(user: str, words: Iterable[str], tags: Iterable[str]) -> str:
@@ -37,7 +39,11 @@ def _embedded(id: int, vector: Vector | None) -> dict[str, Any]:
     if vector is None:
         return {"space": "", "sketch": None, "vector": None}
     values = vector.values
-    return {"space": vector.space, "sketch": sketches.sketch(id, values), "vector": sketches.to_bytes(values)}
+    return {
+        "space": vector.space,
+        "sketch": sketches.sketch(id, values),
+        "vector": sketches.to_bytes(values),
+    }
 
 
 class StoredShelf:
@@ -46,7 +52,9 @@ class StoredShelf:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._dialect = database.dialect
-        self._insert = self._dialect.insert(memories).on_conflict_do_nothing().returning(memories.c.id)
+        self._insert = (
+            self._dialect.insert(memories).on_conflict_do_nothing().returning(memories.c.id)
+        )
 
     @staticmethod
     def _keyed(user: str, key: str) -> sa.ColumnElement[bool]:
@@ -81,39 +89,72 @@ class StoredShelf:
             connection.execute(memories.delete().where(memories.c.owner == user))
 
     def unembedded(self, user: str, space: str, limit: int) -> list[Item]:
-        owned = sa.select(memories.c.item).where(memories.c.owner == user).limit(limit).order_by(memories.c.space)
+        owned = (
+            sa.select(memories.c.item)
+            .where(memories.c.owner == user)
+            .limit(limit)
+            .order_by(memories.c.space)
+        )
         with self._database.reading() as connection:
             # Two ranges of the index, since != would read all of it.
             sides = (memories.c.space < space, memories.c.space > space)
-            return [_item(stored) for side in sides for stored in connection.scalars(owned.where(side))]
+            return [
+                _item(stored) for side in sides for stored in connection.scalars(owned.where(side))
+            ]
 
     def attach(self, user: str, embedded: list[tuple[Item, Vector]]) -> None:
         with self._database.writing() as connection:
             for item, vector in embedded:
-                row = connection.execute(sa.select(memories.c.id, memories.c.item).where(self._keyed(user, item.key))).first()
+                row = connection.execute(
+                    sa.select(memories.c.id, memories.c.item).where(self._keyed(user, item.key))
+                ).first()
                 if row is not None and _item(row.item) == item:
-                    connection.execute(memories.update().where(memories.c.id == row.id).values(_embedded(row.id, vector)))
+                    connection.execute(
+                        memories.update()
+                        .where(memories.c.id == row.id)
+                        .values(_embedded(row.id, vector))
+                    )
 
     def candidates(self, user: str, query: Query) -> list[tuple[str, float]]:
         with self._database.reading() as connection:
             matches = self._keyword_matches(connection, user, query)
-            others = self._nearest(connection, user, query) if query.vector else self._newest(connection, user, query)
+            others = (
+                self._nearest(connection, user, query)
+                if query.vector
+                else self._newest(connection, user, query)
+            )
             ids = list(dict.fromkeys(matches + others))
             scores = dict.fromkeys(ids, 0.0)
             if query.vector:
-                embedded = sa.select(memories.c.id, memories.c.space, memories.c.vector).where(memories.c.id.in_(ids))
-                rows = [row for row in connection.execute(embedded) if row.space == query.vector.space]
-                similarities = sketches.similarities([row.vector for row in rows], query.vector.values)
+                embedded = sa.select(memories.c.id, memories.c.space, memories.c.vector).where(
+                    memories.c.id.in_(ids)
+                )
+                rows = [
+                    row for row in connection.execute(embedded) if row.space == query.vector.space
+                ]
+                similarities = sketches.similarities(
+                    [row.vector for row in rows], query.vector.values
+                )
                 scores |= zip((row.id for row in rows), similarities, strict=True)
-                ids = list(dict.fromkeys(matches + sorted(others, key=lambda id: -scores[id])[: query.limit]))
-            chosen = sa.select(memories.c.id, memories.c.owner, memories.c.item).where(memories.c.id.in_(ids))
+                ids = list(
+                    dict.fromkeys(
+                        matches + sorted(others, key=lambda id: -scores[id])[: query.limit]
+                    )
+                )
+            chosen = sa.select(memories.c.id, memories.c.owner, memories.c.item).where(
+                memories.c.id.in_(ids)
+            )
             # Tokens are hashes, so the owner is checked again on the rows themselves.
-            items = {row.id: _item(row.item) for row in connection.execute(chosen) if row.owner == user}
+            items = {
+                row.id: _item(row.item) for row in connection.execute(chosen) if row.owner == user
+            }
         return [(items[id].content, scores[id]) for id in ids if id in items]
 
     def _keyword_matches(self, connection: sa.Connection, user: str, query: Query) -> list[int]:
         """Memories by the rarity of the words that they share, with a bounded read for each word."""
-        find = sa.text(f"{self._dialect.matching} {self._dialect.newest_first} LIMIT {MATCHES_PER_TERM}")
+        find = sa.text(
+            f"{self._dialect.matching} {self._dialect.newest_first} LIMIT {MATCHES_PER_TERM}"
+        )
         weights: Counter[int] = Counter()
         together = [query.terms] if len(query.terms) > 1 else []
         for words in [*together, *([term] for term in query.terms)]:

@@ -19,11 +19,15 @@ _LAYOUT = np.dtype([("id", ">u8"), ("bits", "<u8", BITS // 64)])
 @functools.lru_cache(maxsize=4)
 def _planes(dimensions: int) -> NDArray[np.float32]:
     noise = hashlib.shake_256(b"ail sketch planes").digest(BITS * dimensions)
-    return np.frombuffer(noise, np.uint8).reshape(BITS, dimensions).astype(np.float32) - np.float32(127.5)
+    return np.frombuffer(noise, np.uint8).reshape(BITS, dimensions).astype(np.float32) - np.float32(
+        127.5
+    )
 
 
 def _bits(values: "array[float]") -> bytes:
-    sides = np.einsum("pd,d->p", _planes(len(values)), np.asarray(values)) > 0  # BLAS would start threads
+    sides = (
+        np.einsum("pd,d->p", _planes(len(values)), np.asarray(values)) > 0
+    )  # BLAS would start threads
     return np.packbits(sides).tobytes()
 
 

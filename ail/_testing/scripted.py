@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from ail._errors import ScriptError
 from ail._execution import invoke
-from ail._messages import Message, Reply, Request, ToolCall, Usage
-from ail._operations.compact import estimate_tokens
+from ail._messages import Message, Reply, Request, ToolCall, Usage, estimate_tokens
 from ail._prompts import jsonable, render
 from ail.agents._chat import ChatAgent, Emit
 
@@ -55,6 +54,9 @@ class ScriptedUI:
         self._script = _Script(script, {"ask_user", "confirm"})
         self.asked: list[str] = []
         self.shown: list[str] = []
+
+    def answers(self, name: str) -> bool:
+        return name in self._script.entries
 
     def _answer(self, name: str, prompt: str) -> Any:
         self.asked.append(prompt)
@@ -159,7 +161,9 @@ def _action(value: Any, request: Request) -> Reply:
     if isinstance(value, str):
         return Reply(value)
     name, arguments = (value["tool"], value.get("args", {})) if isinstance(value, dict) else value
-    call = ToolCall(f"call_{len(request.turns)}", str(getattr(name, "__name__", name)), _json(arguments))
+    call = ToolCall(
+        f"call_{len(request.turns)}", str(getattr(name, "__name__", name)), _json(arguments)
+    )
     return Reply(tool_calls=(call,))
 
 

@@ -55,18 +55,30 @@ class AnthropicAgent(HTTPAgent):
             raise ConfigError("Anthropic needs a key. Set ANTHROPIC_API_KEY, or pass api_key=.")
         sent = {"anthropic-version": API_VERSION, **(headers or {})}
         base_url = base_url.removesuffix("/v1") + "/v1"
-        super().__init__(model, Endpoint(base_url, key, sent, timeout, max_retries, transport_for(http_client)))
+        super().__init__(
+            model, Endpoint(base_url, key, sent, timeout, max_retries, transport_for(http_client))
+        )
         self._settings = {"max_tokens": max_tokens, **(extra_body or {})}
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         system, *messages = request.messages
-        payload: JSON = {"model": request.model or self.model, "system": system.content, "messages": _turns(messages)}
+        payload: JSON = {
+            "model": request.model or self.model,
+            "system": system.content,
+            "messages": _turns(messages),
+        }
         payload |= self._settings
         if request.tools:
-            tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
+            tools = [
+                {"name": t.name, "description": t.description, "input_schema": t.parameters}
+                for t in request.tools
+            ]
             return await self._offering_tools(self._send(payload | {"tools": tools}, None))
         if request.schema and (schema := strict_schema(request.schema, ANTHROPIC)):
-            config = {**payload.get("output_config", {}), "format": {"type": "json_schema", "schema": schema}}
+            config = {
+                **payload.get("output_config", {}),
+                "format": {"type": "json_schema", "schema": schema},
+            }
             try:
                 return await self._send(payload | {"output_config": config}, emit)
             except ProviderError as error:
@@ -84,7 +96,9 @@ class AnthropicAgent(HTTPAgent):
             if emit is None:
                 body = await self._endpoint.request("messages", sent, _checked)
             else:
-                body = await self._endpoint.stream("messages", sent | {"stream": True}, _Events, _checked, emit)
+                body = await self._endpoint.stream(
+                    "messages", sent | {"stream": True}, _Events, _checked, emit
+                )
             blocks, used = blocks + body["content"], used.plus(_usage(body.get("usage") or {}))
             if body["stop_reason"] != "pause_turn":
                 return _reply(body, blocks, used)
@@ -104,11 +118,16 @@ def _turns(messages: list[Message]) -> list[JSON]:
 
 def _blocks(message: Message) -> list[JSON]:
     if message.role == "tool":
-        return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}]
+        return [
+            {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}
+        ]
     if message.native and "blocks" in message.native:  # signed thinking must go back as it came
         return list(message.native["blocks"])
     if message.tool_calls:
-        return [{"type": "tool_use", "id": c.id, "name": c.name, "input": json.loads(c.arguments)} for c in message.tool_calls]
+        return [
+            {"type": "tool_use", "id": c.id, "name": c.name, "input": json.loads(c.arguments)}
+            for c in message.tool_calls
+        ]
     # The API refuses a text block with nothing in it.
     text = message.content if message.content.strip() else "(empty)"
     return [*map(_file, message.attachments), {"type": "text", "text": text}]
@@ -116,21 +135,30 @@ def _blocks(message: Message) -> list[JSON]:
 
 def _file(file: Attachment) -> JSON:
     kind = "document" if file.media_type == "application/pdf" else "image"
-    return {"type": kind, "source": {"type": "base64", "media_type": file.media_type, "data": file.data}}
+    return {
+        "type": kind,
+        "source": {"type": "base64", "media_type": file.media_type, "data": file.data},
+    }
 
 
 def _checked(body: JSON) -> JSON:
     if body["stop_reason"] == "model_context_window_exceeded":
         raise ContextOverflowError("The reply ran into the end of the model's context window.")
     if body["stop_reason"] in ("schema_enforcement_failed", None):
-        raise ProviderError(f"The provider gave up on the reply: {body['stop_reason']}.", passing=True)
-    body["content"] = [block for block in body["content"] if block["type"] != "text" or block["text"]]
+        raise ProviderError(
+            f"The provider gave up on the reply: {body['stop_reason']}.", passing=True
+        )
+    body["content"] = [
+        block for block in body["content"] if block["type"] != "text" or block["text"]
+    ]
     return body
 
 
 def _usage(usage: JSON) -> Usage:
     cached = usage.get("cache_read_input_tokens") or 0
-    read = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0) + cached
+    read = (
+        (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0) + cached
+    )
     return Usage(read, usage.get("output_tokens") or 0, cached)
 
 

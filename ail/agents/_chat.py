@@ -77,4 +77,6 @@ async def guarded(work: Awaitable[T]) -> T:
     except (AIError, ScriptError):
         raise
     except Exception as error:
-        raise AgentError(redact(f"The agent raised {type(error).__name__}: {error}")) from error
+        message = redact(f"The agent raised {type(error).__name__}: {error}")
+        status = getattr(error, "status_code", None)  # as the providers' own clients name it
+        raise AgentError(message, status if type(status) is int else None) from error

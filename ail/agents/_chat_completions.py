@@ -119,7 +119,9 @@ def _add_calls(reply: Reply, message: JSON, listed: list[JSON]) -> None:
 
 def has_reasoning(body: JSON) -> bool:
     message = body["choices"][0]["message"]
-    return any(map(message.get, _REASONING_FIELDS)) or str(message.get("content")).startswith("<think")
+    return any(map(message.get, _REASONING_FIELDS)) or str(message.get("content")).startswith(
+        "<think"
+    )
 
 
 def tokens_of(body: JSON) -> list[JSON]:

@@ -28,7 +28,11 @@ class OpenAIEmbedder:
         self.name = f"{model}@{self._endpoint.host}"  # a local server answers to any model name
 
     async def embed(self, texts: list[str]) -> list[list[float]]:
-        payload = {"model": self._model, "input": [text or " " for text in texts], "encoding_format": "float"}
+        payload = {
+            "model": self._model,
+            "input": [text or " " for text in texts],
+            "encoding_format": "float",
+        }
         return await self._endpoint.request("embeddings", payload, _vectors)
 
     async def aclose(self) -> None:
@@ -46,7 +50,9 @@ class LocalEmbedder:
     The default knows Chinese, English and some fifty other languages.
     """
 
-    def __init__(self, model: str | os.PathLike[str] = MULTILINGUAL, *, device: str | None = None) -> None:
+    def __init__(
+        self, model: str | os.PathLike[str] = MULTILINGUAL, *, device: str | None = None
+    ) -> None:
         library = require("local", "sentence_transformers")
         self.name = os.fspath(model)
         self._model = library.SentenceTransformer(self.name, device=device)

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit, urlunsplit
 from ail._deadline import DEADLINE
 from ail._errors import AgentError, ConfigError, ContextOverflowError
 from ail._execution import sleep
+from ail._metering.pace import BEFORE_RETRY
 from ail._secrets import protect, redact
 from ail.agents._chat import Emit
 
@@ -159,6 +160,8 @@ class Endpoint:
 
         backoff = tenacity.wait_exponential(multiplier=0.5, max=8) + tenacity.wait_random(0, 0.25)
 
+        throttled: list[float] = []
+
         def failure(state: "RetryCallState") -> Any:
             return state.outcome and state.outcome.exception()
 
@@ -167,6 +170,7 @@ class Endpoint:
             seconds = backoff(state) if error.wait is None else float(error.wait)
             if error.status == 429 and seconds <= LONGEST_WAIT:  # every caller holds back
                 self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+                throttled.append(seconds)
             return seconds
 
         def stop(state: "RetryCallState") -> bool:
@@ -174,14 +178,21 @@ class Endpoint:
             longest = min(LONGEST_WAIT, deadline.remaining) if deadline else LONGEST_WAIT
             return state.attempt_number > self._max_retries or state.upcoming_sleep > longest
 
+        async def pause(seconds: float) -> None:
+            if throttled and (before_retry := BEFORE_RETRY.get()):
+                await before_retry(throttled.pop())
+            await sleep(seconds)
+
         async def again() -> T:
             if failed:
                 raise failed.pop()
+            if before_retry := BEFORE_RETRY.get():
+                await before_retry(None)
             return await attempt()
 
         passing = tenacity.retry_if_exception(lambda e: isinstance(e, ProviderError) and e.passing)
         retrying = tenacity.AsyncRetrying(
-            sleep=sleep, retry=passing, wait=wait, stop=stop, reraise=True
+            sleep=pause, retry=passing, wait=wait, stop=stop, reraise=True
         )
         return await retrying(again)
 

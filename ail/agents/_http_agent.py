@@ -17,7 +17,9 @@ _REFUSALS = {
 
 def refuses(error: ProviderError, feature: str) -> bool:
     """Whether the error says that the server lacks a feature."""
-    return error.status in (400, 404, 422, 500, 501) and bool(re.search(_REFUSALS[feature], str(error), re.IGNORECASE))
+    return error.status in (400, 404, 422, 500, 501) and bool(
+        re.search(_REFUSALS[feature], str(error), re.IGNORECASE)
+    )
 
 
 class HTTPAgent(ChatAgent):
@@ -45,7 +47,11 @@ class HTTPAgent(ChatAgent):
             if "/v1/responses" in str(error) or not refuses(error, "tools"):
                 raise
         else:
-            if reply.tool_calls or self._tools_arrive or await _llama_cpp.passes_tools_on(self._endpoint):
+            if (
+                reply.tool_calls
+                or self._tools_arrive
+                or await _llama_cpp.passes_tools_on(self._endpoint)
+            ):
                 self._tools_arrive = True
                 return reply
         self.features -= {"tools"}

@@ -8,6 +8,7 @@ from typing import Any
 
 from ail._errors import ConfigError
 from ail._messages import JSONSchema, Reply, Request
+from ail._secrets import protect
 from ail.agents import _chat_completions as wire
 from ail.agents import _llama_cpp, _responses
 from ail.agents._chat import Emit
@@ -40,7 +41,9 @@ def connect(
     if known.key_variable and not (api_key.strip() or headers or http_client):
         raise ConfigError(f"{known.name} needs a key. Set {known.key_variable}, or pass api_key=.")
     transport = transport_for(http_client)
-    return Endpoint(base_url, api_key.strip(), headers or {}, timeout, max_retries, transport), known
+    return Endpoint(
+        base_url, api_key.strip(), headers or {}, timeout, max_retries, transport
+    ), known
 
 
 class OpenAIAgent(HTTPAgent):
@@ -53,6 +56,7 @@ class OpenAIAgent(HTTPAgent):
         model: the model's name.
         base_url: the API's address. The default is OPENAI_BASE_URL, or else OpenAI.
         api_key: the default is the vendor's own variable, or else OPENAI_API_KEY.
+        client: a client of the `openai` package, such as `AzureOpenAI()`, in place of those two.
         vendor: whose dialect the server speaks, if its address does not show that.
         temperature, max_tokens, extra_body: sent only if given.
         headers: added to every request.
@@ -69,6 +73,7 @@ class OpenAIAgent(HTTPAgent):
         base_url: str | None = None,
         api_key: str | None = None,
         *,
+        client: Any = None,
         vendor: str | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
@@ -78,9 +83,19 @@ class OpenAIAgent(HTTPAgent):
         timeout: float = 600,
         max_retries: int = 2,
     ) -> None:
-        endpoint, self._vendor = connect(
-            base_url, api_key, vendor, headers, http_client, timeout, max_retries
-        )
+        if client is None:
+            endpoint, self._vendor = connect(
+                base_url, api_key, vendor, headers, http_client, timeout, max_retries
+            )
+        else:
+            from ail.agents._official_client import OfficialClient
+
+            transport, base_url = OfficialClient(client), str(client.base_url)
+            protect(client.api_key or "")
+            endpoint, self._vendor = (
+                Endpoint(base_url, "", {}, timeout, max_retries, transport),
+                vendor_for(base_url, vendor),
+            )
         super().__init__(model, endpoint)
         self.provider = self._vendor.name
         self.features = frozenset({"model", "schema", "tools", "attachments", "usage"})
@@ -146,7 +161,9 @@ class OpenAIAgent(HTTPAgent):
         if self._endpoint.server == _llama_cpp.SERVER and "logprobs" in self.features:
             # A model that reasons first cannot be made to start with the text to be scored.
             reasons = wire.has_reasoning(body)
-            self.features = self.features - {"logprobs", "scoring"} if reasons else self.features | {"scoring"}
+            self.features = (
+                self.features - {"logprobs", "scoring"} if reasons else self.features | {"scoring"}
+            )
         return wire.parse(body, choices)
 
     async def _decide(self, request: Request) -> Reply:

@@ -86,7 +86,11 @@ async def areceive(response: httpx2.Response, call: Call) -> Response:
     try:
         if call.on_event and _streams(response, call):
             on_event = call.on_event
-            await _each(response, httpx2.EventSource(response, MAX_BODY_BYTES), lambda event: on_event(event.data))
+            await _each(
+                response,
+                httpx2.EventSource(response, MAX_BODY_BYTES),
+                lambda event: on_event(event.data),
+            )
             return Response(200, response.headers, None)
         body = bytearray()
         await _each(response, response.aiter_bytes(), functools.partial(_append, body))
@@ -97,7 +101,9 @@ async def areceive(response: httpx2.Response, call: Call) -> Response:
                 await response.aclose()
 
 
-async def _each(response: httpx2.Response, source: AsyncIterable[T], take: Callable[[T], None]) -> None:
+async def _each(
+    response: httpx2.Response, source: AsyncIterable[T], take: Callable[[T], None]
+) -> None:
     items = aiter(source)
     async for item in items:
         try:

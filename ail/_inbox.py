@@ -1,0 +1,32 @@
+"""`ai.questions` on the async runtime."""
+
+from ail._engine import Engine
+from ail._errors import ConfigError
+from ail._execution import blocking, to_completion
+from ail._messages import Question
+from ail._names import check_name
+
+
+class AsyncInbox:
+    """The questions that durable runs are waiting on, for `user`: by default the context's."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._database = engine.require_store()[0]
+        from ail._store.questions import Questions
+
+        self._questions = Questions(self._database)
+
+    async def answer(self, id: str, answer: str | bool, user: str | None = None) -> bool:
+        """Answer with text or, for `confirm`, a bool. False if the user has no such question waiting."""
+        if not isinstance(answer, str | bool):
+            raise ConfigError(f"An answer is a str or a bool, not {type(answer).__name__}.")
+        owner = self._engine.acting_for(user) or ""
+        return await to_completion(
+            self._questions.answer, owner, check_name("id", id), answer, owner=self._database
+        )
+
+    async def list(self, user: str | None = None) -> list[Question]:
+        """Each has `id`, `kind` (confirm or ask_user) and `text`. The oldest is first."""
+        owner = self._engine.acting_for(user) or ""
+        return await blocking(self._questions.waiting, owner, owner=self._database)

@@ -1,0 +1,220 @@
+"""`map`: one function over many items, in order and in constant memory."""
+
+import functools
+import math
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
+
+import anyio
+
+from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._deadline import check_deadline
+from ail._errors import ConfigError, ScriptError, require
+from ail._execution import current_portal, in_place, invoke, is_async
+from ail._feed import END, Channel, Feed
+from ail._metering.budget import BUDGETS, Budget
+from ail._position import enter_branch, next_path
+from ail._progress import Progress, is_shown_by_default
+from ail._tracing.spans import Scope
+
+LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
+
+
+class Outcome(NamedTuple):
+    value: Any = None
+    error: Exception | None = None
+
+
+class Work:
+    """Runs items, each in a branch of the conversation, and delivers their outcomes in order."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        function: Callable[[Any], Any],
+        limit: int,
+        keeps_going: bool,
+        shows: bool,
+        total: int | None,
+    ) -> None:
+        self.conversation = conversation
+        self.function = function
+        self.name = str(
+            getattr(getattr(function, "func", function), "__qualname__", type(function).__name__)
+        )
+        self.limit = self._max_threads = limit
+        self.window = LOOKAHEAD * limit
+        self.keeps_going = keeps_going
+        self.inbox: Channel[Any] = Channel()
+        self._awaits = is_async(function)
+        self._shows, self._total = shows, total
+        self._path = next_path()
+        self._start = conversation.branch() if conversation.is_loaded else None
+        self._progress: Progress | None = None
+        self._finished: dict[int, Outcome] = {}
+        self.delivered = 0
+        self.first_failure = math.inf  # of those that will be raised
+
+    async def produce(self, channel: Channel[Outcome]) -> None:
+        self._channel = channel
+        if self._start is None:
+            await self.conversation.refresh()
+        self.start = self._start or self.conversation.branch()
+        with ExitStack() as stack:
+            stack.enter_context(Scope("block", "map"))
+            if self._shows:
+                BUDGETS.set((*BUDGETS.get(), tally := self._tally()))
+                self._progress = Progress(self.name, self._total, tally)
+                stack.callback(self._progress.close)
+            try:
+                await self.run_all()
+            except BaseExceptionGroup as group:
+                raise group.exceptions[0] from group.exceptions[0].__cause__
+
+    def _tally(self) -> Budget:
+        agent = self.conversation.engine.agent
+        prices = next((b.prices for b in reversed(BUDGETS.get()) if b.prices is not None), {})
+        with suppress(ConfigError):  # no price is known
+            return Budget(agent, prices=prices)
+        return Budget(agent)
+
+    async def run_all(self) -> None:
+        slots = anyio.Semaphore(self.limit, fast_acquire=True)
+
+        async def run(index: int, item: object) -> None:
+            self.finish(index, await self.attempt(index, item))
+            slots.release()
+
+        async with anyio.create_task_group() as group:
+            index = 0
+            while (item := await self.inbox.get(timed=False)) is not END:
+                await slots.acquire()
+                if index > self.first_failure:
+                    break
+                group.start_soon(run, index, item)
+                index += 1
+
+    async def attempt(self, index: int, item: object) -> Outcome:
+        enter_branch(self._path, index)
+        CONTEXTS.set(with_conversation(self.start.branch()))
+        try:
+            check_deadline()
+            with Scope("block", f"item {index}"):
+                return Outcome(await invoke(self.function, item, owner=self, awaits=self._awaits))
+        except Exception as error:
+            return Outcome(error=error)
+
+    def finish(self, index: int, outcome: Outcome) -> None:
+        if outcome.error is not None:
+            outcome.error.add_note(f"Raised by item {index} of ai.map.")
+            if not self.keeps_going:
+                self.first_failure = min(self.first_failure, index)
+        if self._progress is not None:
+            self._progress.advance(outcome.error is not None)
+        self._finished[index] = outcome
+        while self.delivered in self._finished:
+            self._channel.put(self._finished.pop(self.delivered))
+            self.delivered += 1
+
+
+class Map:
+    """The reader's side. It takes the items itself, so a cursor or generator stays on its thread."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        function: Callable[[Any], Any],
+        items: Iterable[Any] | AsyncIterable[Any],
+        limit: int,
+        return_exceptions: bool,
+        progress: bool | None,
+        job: str | None,
+    ) -> None:
+        conversation.require_open()
+        if (
+            not callable(function)
+            or isinstance(items, str)
+            or not isinstance(items, Iterable | AsyncIterable)
+        ):
+            raise ConfigError("map takes a function, then a list or an iterator of items for it.")
+        if type(limit) is not int or limit < 1:
+            raise ConfigError(f"`limit` must be a whole number from 1 up, not {limit!r}.")
+        shows = is_shown_by_default() if progress is None else progress
+        kind: Callable[..., Work] = Work
+        if job is not None:
+            require("durable", "dbos", "filelock")
+            from ail._durable.job import JobWork
+
+            kind = functools.partial(JobWork, job)
+        self._work = kind(
+            conversation,
+            function,
+            limit,
+            return_exceptions,
+            shows,
+            len(items) if isinstance(items, Sized) else None,
+        )
+        self._feed = Feed(self._work.produce, timed=False)
+        self._items: Iterator[Any] | AsyncIterator[Any] | None = (
+            iter(items) if isinstance(items, Iterable) else aiter(items)
+        )
+        self._items_error: Exception | None = None
+        self._outstanding = 0
+        self.ready: deque[Any] = deque()
+
+    async def next(self) -> Any:
+        try:
+            await self._feed.start()
+            await self._top_up()
+            outcome = await self._feed.next()
+        except BaseException:
+            self.stop()
+            raise
+        if outcome is END:
+            error, self._items_error = self._items_error, None
+            if error is not None:
+                raise error
+            return END
+        self._outstanding -= 1
+        if outcome.error is None:
+            return outcome.value
+        if self._work.keeps_going and not isinstance(outcome.error, ScriptError):
+            return outcome.error
+        await self.close()
+        raise outcome.error
+
+    async def _top_up(self) -> None:
+        taken = 0
+        while self._items is not None and self._outstanding < self._work.window:
+            if (
+                taken >= self._work.limit and self._feed.ready
+            ):  # a slow source must not hold back results
+                return
+            try:
+                item = await self._take(self._items)
+            except Exception as error:  # raised once the items before it have their results
+                item, self._items_error = END, error
+            if item is END:
+                self._items = None
+                return self._work.inbox.end()
+            self._work.inbox.put(item)
+            self._outstanding += 1
+            taken += 1
+
+    @staticmethod
+    async def _take(items: Iterator[Any] | AsyncIterator[Any]) -> Any:
+        if isinstance(items, Iterator):
+            return in_place(next, items, END)
+        if current_portal() is not None:
+            raise ConfigError("An async iterator of items needs ail.AsyncRuntime.")
+        return await anext(items, END)
+
+    def stop(self) -> None:
+        self._items = self._items_error = None
+        self._feed.stop()
+
+    async def close(self) -> None:
+        self.stop()
+        await self._feed.close()

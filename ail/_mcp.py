@@ -1,0 +1,169 @@
+"""The tools of an MCP server, as tools for `act`."""
+
+import functools
+import json
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from ail._blocks.retry import Driver
+from ail._deadline import DEADLINE
+from ail._errors import AIError, ConfigError, ToolError, UnreadableError, require
+from ail._execution import settled, spawn, wait
+from ail._secrets import redact
+from ail._tools import Tool, Toolbox
+from ail._types import Target
+
+MAX_PAGES = 1_000
+
+
+class MCPServer:
+    """A connection for the length of a block. Entering gives the tools."""
+
+    def __init__(
+        self,
+        server: Any,
+        allow: Iterable[str] | None,
+        confirm: bool | Iterable[str],
+        prefix: str,
+        drive: Driver[Any] | None,
+    ) -> None:
+        library = require("mcp", "mcp", "jsonschema")
+        if isinstance(server, list | tuple) and server:
+            server = library.StdioServerParameters(
+                command=str(server[0]), args=list(map(str, server[1:]))
+            )
+        elif isinstance(server, str) and not server.startswith(("http://", "https://")):
+            raise ConfigError(
+                'Give an MCP server as a URL, or as a command in a list: ["python", "server.py"].'
+            )
+        self._connect = functools.partial(library.Client, server)
+        self._allow = None if allow is None else _names(allow)
+        self._confirm = confirm if isinstance(confirm, bool) else _names(confirm)
+        self._prefix = prefix
+        self._drive = drive
+        self._client: Any = None
+
+    async def _serve(self, ready: Future[Toolbox]) -> None:
+        """The client's whole life, in one task, as its cancel scopes require."""
+        DEADLINE.set(None)
+        async with self._connect() as client:
+            listed, cursor = [], None
+            for _ in range(MAX_PAGES):
+                page = await client.list_tools(cursor=cursor)
+                listed += page.tools
+                if not (cursor := page.next_cursor):
+                    break
+            else:
+                raise ToolError(f"The MCP server lists more than {MAX_PAGES} pages of tools.")
+            self._client = client
+            ready.set_result(self._toolbox(listed))
+            await settled(self._closing)
+
+    def _toolbox(self, listed: list[Any]) -> Toolbox:
+        names = {tool.name for tool in listed}
+        guarded = (
+            (names if self._confirm else set())
+            if isinstance(self._confirm, bool)
+            else self._confirm
+        )
+        if unknown := (guarded | (self._allow or set())) - names:
+            raise ConfigError(
+                f"The MCP server has no tool {min(unknown)!r}. It has: {', '.join(sorted(names))}."
+            )
+        return Toolbox(
+            _RemoteTool(
+                self._caller(tool.name), self._prefix + tool.name, tool, tool.name in guarded
+            )
+            for tool in listed
+            if self._allow is None or tool.name in self._allow
+        )
+
+    def _caller(self, name: str) -> Callable[..., Any]:
+        async def call(**arguments: Any) -> Any:
+            if self._client is None:
+                raise ConfigError("This MCP server's `with` block has ended.")
+            try:
+                result = await self._client.call_tool(name, arguments)
+            except Exception as error:
+                raise _failure(error) from error
+            text = "\n".join(_text(part) for part in result.content)
+            if result.is_error:
+                raise ToolError(text)
+            return text or result.structured_content
+
+        return call
+
+    async def __aenter__(self) -> Toolbox:
+        ready: Future[Toolbox] = Future()
+        self._closing: Future[None] = Future()
+        self._ended, cancel = await spawn(functools.partial(self._serve, ready))
+
+        def fail_if_not_ready(ended: Future[None]) -> None:
+            if not ready.done():
+                ready.set_exception(_failure(None if ended.cancelled() else ended.exception()))
+
+        self._ended.add_done_callback(fail_if_not_ready)
+        try:
+            return await wait(ready)
+        except BaseException:
+            cancel()
+            raise
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._client = None
+        self._closing.set_result(None)
+        await settled(self._ended)
+
+    def __enter__(self) -> Toolbox:
+        if self._drive is None:
+            raise ConfigError("With AsyncRuntime, write `async with ai.mcp(...) as tools:`.")
+        toolbox: Toolbox = self._drive(self.__aenter__())
+        return toolbox
+
+    def __exit__(self, *exception: object) -> None:
+        assert self._drive is not None
+        self._drive(self.__aexit__())
+
+
+def _names(names: Iterable[str]) -> set[str]:
+    return {names} if isinstance(names, str) else set(names)
+
+
+def _text(part: Any) -> str:
+    text = getattr(getattr(part, "resource", part), "text", None)
+    return f"({part.type} content, not shown)" if text is None else str(text)
+
+
+def _failure(error: BaseException | None) -> AIError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, AIError):
+        return error
+    return ToolError(redact(f"The MCP server failed: {type(error).__name__}: {error}"))
+
+
+class _RemoteTool(Tool):
+    def __init__(self, function: Callable[..., Any], name: str, listed: Any, confirm: bool) -> None:
+        super().__init__(function, confirm=confirm)
+        self.name, self.description = name, listed.description or ""
+        self.target = Target(
+            {"type": "object", "properties": {}} | listed.input_schema, self._validated
+        )
+        self.listing = f"{name}\n{self.description}\nArguments: {self.target.text}"
+
+    def _validated(self, text: str) -> Any:
+        import jsonschema
+        import referencing
+
+        schema, arguments = self.target.schema, json.loads(text)
+        # The empty registry keeps a `$ref` in the server's schema from being fetched.
+        validator = jsonschema.validators.validator_for(schema)(
+            schema, registry=referencing.Registry()
+        )
+        if problem := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
+            raise UnreadableError(problem.message[:300])
+        return arguments
+
+    def bound(self, arguments: dict[str, Any]) -> Callable[[], Any]:
+        return functools.partial(self.function, **arguments)

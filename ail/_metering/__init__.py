@@ -1,0 +1,1 @@
+"""What model calls may spend, and how fast."""

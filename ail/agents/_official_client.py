@@ -1,0 +1,49 @@
+"""Requests through the `openai` package's client, which knows Azure's and gateways' addresses and keys."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+
+from ail._errors import ConfigError
+from ail._execution import blocking, on_loop
+from ail.agents._transport import Call, NetworkError, Response, areceive, receive
+
+
+class OfficialClient:
+    def __init__(self, client: object) -> None:
+        if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
+            raise ConfigError(
+                "`client` must be one of the openai package's. For httpx2, use http_client=."
+            )
+        self._client: Any = client.with_options(
+            max_retries=0
+        )  # retries are made within the deadline
+        self._base = urlsplit(str(client.base_url)).path.rstrip("/")
+
+    async def send(self, call: Call) -> Response:
+        path = urlsplit(call.url).path.removeprefix(self._base)
+        options = {"cast_to": httpx2.Response, "stream": call.on_event is not None}
+        if call.body is None:
+            return Response(404, {}, b"")
+        try:
+            if isinstance(self._client, openai.OpenAI):
+                return await blocking(
+                    lambda: receive(self._client.post(path, body=call.body, **options), call),
+                    owner=self,
+                )
+
+            async def exchange() -> Response:
+                return await areceive(
+                    await self._client.post(path, body=call.body, **options), call
+                )
+
+            return await on_loop(exchange)
+        except openai.APIStatusError as error:
+            return Response(error.status_code, error.response.headers, error.response.content)
+        except (openai.APIConnectionError, httpx2.RequestError) as error:
+            raise NetworkError(f"{type(error).__name__}: {error}") from error
+
+    async def aclose(self) -> None:
+        pass
