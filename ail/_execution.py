@@ -9,7 +9,6 @@ import inspect
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
@@ -21,6 +20,7 @@ import anyio.lowlevel
 
 from ail._deadline import DEADLINE, before_deadline
 from ail._errors import ConfigError
+from ail._promise import Promise
 
 T = TypeVar("T")
 Portal = Callable[[Callable[[], Awaitable[Any]]], Any]
@@ -163,20 +163,20 @@ async def sleep(seconds: float) -> None:
         await on_loop(anyio.sleep, seconds)
 
 
-async def wait(future: Future[T]) -> T:
+async def wait(future: Promise[T]) -> T:
     """Wait, within the deadline, for a future that any thread or event loop may complete."""
     if not (future.done() or can_block()):
         await on_loop(_until_done, future)
     return future.result()
 
 
-async def settled(future: Future[Any]) -> None:
+async def settled(future: Promise[Any]) -> None:
     """Wait for a future to end in any way, whatever the deadline."""
     if not future.done():
         await hosted(_until_done, future)
 
 
-async def _until_done(future: Future[Any]) -> None:
+async def _until_done(future: Promise[Any]) -> None:
     done = anyio.Event()
     wake = _callable_from_any_thread(done.set)
     future.add_done_callback(lambda _: wake())
@@ -236,7 +236,7 @@ def adopt(scopes: Context) -> None:
             variable.set(value)
 
 
-async def spawn(job: Callable[[], Awaitable[T]]) -> tuple[Future[T], Callable[[], None]]:
+async def spawn(job: Callable[[], Awaitable[T]]) -> tuple[Promise[T], Callable[[], None]]:
     """Start a job in a task of its own. Returns its outcome, and a thread-safe way to cancel it.
 
     This is for iterators, which have no block in which to hold a task group.
@@ -244,8 +244,8 @@ async def spawn(job: Callable[[], Awaitable[T]]) -> tuple[Future[T], Callable[[]
     return await hosted(_spawn, job)
 
 
-async def _spawn(job: Callable[[], Awaitable[T]]) -> tuple[Future[T], Callable[[], None]]:
-    outcome: Future[T] = Future()
+async def _spawn(job: Callable[[], Awaitable[T]]) -> tuple[Promise[T], Callable[[], None]]:
+    outcome: Promise[T] = Promise()
     scope = anyio.CancelScope()
 
     async def run() -> None:
@@ -257,7 +257,9 @@ async def _spawn(job: Callable[[], Awaitable[T]]) -> tuple[Future[T], Callable[[
         except BaseException as error:
             outcome.set_exception(error)
         finally:
-            outcome.cancel()
+            outcome.set_exception(
+                ConfigError("This work was cancelled, or its event loop has ended.")
+            )
 
     loop: Any = anyio.lowlevel.current_token().native_token
     if hasattr(loop, "create_task"):

@@ -3,12 +3,12 @@
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ail._errors import ConfigError
 from ail._execution import adopt, settled, spawn, wait
+from ail._promise import Promise
 
 T = TypeVar("T")
 END: Any = object()
@@ -20,8 +20,8 @@ class Channel(Generic[T]):
     def __init__(self) -> None:
         self.items: deque[T] = deque()
         self._lock = threading.Lock()
-        self._reader: Future[None] | None = None
-        self._producer: Future[None] | None = None
+        self._reader: Promise[None] | None = None
+        self._producer: Promise[None] | None = None
         self._ended = False
 
     def put(self, item: T) -> None:
@@ -43,7 +43,7 @@ class Channel(Generic[T]):
         with self._lock:
             if self._reader is not None:
                 return
-            hunger = self._producer = Future()
+            hunger = self._producer = Promise()
         await settled(hunger)
 
     async def get(self, timed: bool) -> T:
@@ -56,7 +56,7 @@ class Channel(Generic[T]):
                     return END  # type: ignore[no-any-return]
                 if self._reader is not None:
                     raise ConfigError("Two readers are waiting on one iterator. Give it to one.")
-                arrival = self._reader = Future()
+                arrival = self._reader = Promise()
                 producer, self._producer = self._producer, None
             if producer is not None:
                 producer.set_result(None)
@@ -79,7 +79,7 @@ class Feed(Generic[T]):
         self._timed = timed
         self._produce = produce
         self._scopes = copy_context()
-        self._outcome: Future[None] | None = None
+        self._outcome: Promise[None] | None = None
         self._cancel: Callable[[], None] | None = None
         self._closed = False
 
@@ -95,8 +95,6 @@ class Feed(Generic[T]):
             raise
         if item is END and self._outcome is not None and not self._closed:
             self._closed, self._cancel = True, None
-            if self._outcome.cancelled():
-                raise ConfigError("The event loop that this iterator was started on has ended.")
             self._outcome.result()
         return item
 

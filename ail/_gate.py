@@ -1,43 +1,46 @@
 """A fair lock that threads and event loops can share."""
 
 import threading
-from collections import deque
-from concurrent.futures import Future
 
 from ail._execution import wait
+from ail._promise import Promise
+
+Ticket = Promise[None]
 
 
 class Gate:
-    """Admits one holder at a time, in order of arrival. Any thread may release it."""
+    """Admits one holder at a time, in order of arrival."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._line: deque[Future[None]] = deque()  # the first is the holder
+        self._line: list[Ticket] = []  # the first is the holder
 
-    async def acquire(self) -> None:
-        turn: Future[None] = Future()
-        try:
-            with self._guard:
-                self._line.append(turn)
-                if len(self._line) == 1:
-                    return
-            await wait(turn)
-        except BaseException:
-            self._leave(turn)
-            raise
-
-    def release(self) -> None:
-        self._leave(self._line[0])
-
-    def _leave(self, turn: Future[None]) -> None:
+    async def enter(self, ticket: Ticket) -> None:
+        """Wait to be the holder. Whatever comes of it, `leave` must follow."""
         with self._guard:
-            held = self._line[0] is turn
-            self._line.remove(turn)
-            if held and self._line:
+            self._line.append(ticket)
+            if len(self._line) == 1:
+                return
+        await wait(ticket)
+
+    def leave(self, ticket: Ticket) -> None:
+        """Give up the gate, or a place in its line. Any thread may, and more than once."""
+        with self._guard:
+            if ticket in self._line:
+                self._line.remove(ticket)
+            if self._line:
                 self._line[0].set_result(None)
 
+    def is_held_by(self, ticket: Ticket) -> bool:
+        return self._line[:1] == [ticket]
+
     async def __aenter__(self) -> None:
-        await self.acquire()
+        ticket: Ticket = Promise()
+        try:
+            await self.enter(ticket)
+        except BaseException:
+            self.leave(ticket)
+            raise
 
     async def __aexit__(self, *exception: object) -> None:
-        self.release()
+        self.leave(self._line[0])

@@ -3,13 +3,13 @@
 import functools
 import json
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from typing import Any
 
 from ail._blocks.retry import Driver
 from ail._deadline import DEADLINE
 from ail._errors import AIError, ConfigError, ToolError, UnreadableError, require
 from ail._execution import settled, spawn, wait
+from ail._promise import Promise
 from ail._secrets import redact
 from ail._tools import Tool, Toolbox
 from ail._types import Target
@@ -44,7 +44,7 @@ class MCPServer:
         self._drive = drive
         self._client: Any = None
 
-    async def _serve(self, ready: Future[Toolbox]) -> None:
+    async def _serve(self, ready: Promise[Toolbox]) -> None:
         """The client's whole life, in one task, as its cancel scopes require."""
         DEADLINE.set(None)
         async with self._connect() as client:
@@ -95,13 +95,12 @@ class MCPServer:
         return call
 
     async def __aenter__(self) -> Toolbox:
-        ready: Future[Toolbox] = Future()
-        self._closing: Future[None] = Future()
+        ready: Promise[Toolbox] = Promise()
+        self._closing: Promise[None] = Promise()
         self._ended, cancel = await spawn(functools.partial(self._serve, ready))
 
-        def fail_if_not_ready(ended: Future[None]) -> None:
-            if not ready.done():
-                ready.set_exception(_failure(None if ended.cancelled() else ended.exception()))
+        def fail_if_not_ready(ended: Promise[None]) -> None:
+            ready.set_exception(_failure(ended.exception()))
 
         self._ended.add_done_callback(fail_if_not_ready)
         try:

@@ -4,11 +4,11 @@ import os
 import re
 import sys
 import threading
-from concurrent.futures import Future
 from contextvars import copy_context
 
 from ail._execution import blocking, can_block, wait
 from ail._gate import Gate
+from ail._promise import Promise
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -24,7 +24,7 @@ class _Terminal:
 
     def forget(self) -> None:
         self._gate = Gate()
-        self._reading: Future[str] | None = None
+        self._reading: Promise[str] | None = None
 
     @staticmethod
     def is_interactive() -> bool:
@@ -48,13 +48,13 @@ class _Terminal:
             elif can_block():
                 return input(prompt)
             else:
-                self._reading = Future()
+                self._reading = Promise()
                 arguments = (_read, prompt, self._reading, sys.stdin)
                 threading.Thread(target=copy_context().run, args=arguments, daemon=True).start()
             return await wait(self._reading)
 
 
-def _read(prompt: str, line: Future[str], stdin: object) -> None:
+def _read(prompt: str, line: Promise[str], stdin: object) -> None:
     """Holding `stdin` keeps an exiting interpreter from closing it mid-read, which would abort."""
     try:
         line.set_result(input(prompt))

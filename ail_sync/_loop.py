@@ -4,13 +4,13 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 
 from ail._errors import ConfigError
 from ail._execution import drive
+from ail._promise import Promise
 
 if TYPE_CHECKING:
     import asyncio
@@ -44,7 +44,7 @@ class _LoopThread:
     def call(self, function: Callable[[], Awaitable[T]]) -> T:
         """Run `function` on the loop, in the caller's scopes. Ctrl-C cancels it."""
         loop = self._running()
-        outcome: Future[T] = Future()
+        outcome: Promise[T] = Promise()
         scopes: list[anyio.CancelScope] = []
 
         async def run() -> None:
@@ -57,8 +57,7 @@ class _LoopThread:
             except BaseException as error:
                 outcome.set_exception(error)
             finally:
-                if not outcome.done():
-                    outcome.set_exception(KeyboardInterrupt())
+                outcome.set_exception(KeyboardInterrupt())
 
         def cancel() -> None:
             for scope in scopes:
@@ -70,9 +69,7 @@ class _LoopThread:
             outcome.exception()
         except BaseException:
             loop.call_soon_threadsafe(loop.call_soon, cancel)  # after the task's first step
-            unwound = threading.Event()
-            outcome.add_done_callback(lambda _: unwound.set())
-            unwound.wait(UNWIND_SECONDS)
+            outcome.exception(UNWIND_SECONDS)
             raise
         return outcome.result()
 

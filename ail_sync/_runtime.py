@@ -1,6 +1,7 @@
 """`Runtime`, and the conversations that it opens. Every method forwards to the core."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from contextvars import copy_context
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
@@ -41,7 +42,8 @@ class _Calls(Verbs):
         raise NotImplementedError
 
     def _run(self, operation: Operation[T]) -> T:
-        return run(run_operation(self._current(), operation))
+        # In a copy of the scopes, so that Ctrl-C at no point can leave one of them set.
+        return copy_context().run(run, run_operation(self._current(), operation))
 
     def _resume(self, error: ValidationError) -> None:
         run(resume(error, Caller()))

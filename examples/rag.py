@@ -9,6 +9,7 @@ import argparse
 import re
 import sys
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,8 +20,9 @@ from charset_normalizer import from_path
 import ail
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DEFAULT_QUESTION = "What happens if I bring a tool back late?"
+DEFAULT_QUESTION = "How much does a late tool cost?"
 PASSAGE_CHARS = 800
+SURE = 0.8
 NO_ANSWER = "I cannot answer that from these documents."
 
 
@@ -83,36 +85,63 @@ class Index:
         return [self.passages[at] for at in (-scores).argsort()[:top_k] if scores[at] > 0]
 
 
-def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
-    ai.show("1. Understanding the question")
-    try:
-        info = ai.extract(question, type=QueryInfo, hint="List the keywords of this question.")
-    except ail.ParseError:
-        info = QueryInfo([], multi_step=False)
+def answering(ai: ail.Runtime, question: str, passages: list[Passage]) -> list[Passage]:
+    """The passages that the model is sure answer the question, the surest first."""
+    with ai.decisions() as made:
+        for passage in passages:
+            ai.judge('The text answers the question "{q}": {text}', q=question, text=passage.text)
+    chances = {p: d.value * (d.probability or 1) for p, d in zip(passages, made, strict=True)}
+    return sorted((p for p in passages if chances[p] >= SURE), key=lambda p: -chances[p])[:2]
 
-    ai.show("2. Searching")
+
+def retrieve(ai: ail.Runtime, index: Index, question: str, info: QueryInfo) -> list[Passage]:
     with ai.parallel() as p:
         by_question = p.task(index.search, question, top_k=3)
         by_keywords = p.task(index.search, " ".join(info.keywords), top_k=3)
-
     found = list(dict.fromkeys(by_question + by_keywords))
-    ai.show(f"3. Reading {len(found)} passages")
-    condition = 'The text answers the question "{question}": {text}'
-    useful = [p for p in found if ai.judge(condition, question=question, text=p.text)][:2]
+    ai.show(f"   {len(found)} passages found")
+    if useful := answering(ai, question, found):
+        return useful
+    ai.show("   None answers it, so searching in other words")
+    other_words = ai.ask("Say this question in other words, in one line: {q}", q=question)
+    return answering(ai, question, [p for p in index.search(other_words) if p not in found])
+
+
+def reason(ai: ail.Runtime, question: str, reference: str) -> str:
+    notes = ""
+    for step in ai.plan("Answer in at most three short steps: {q}", q=question)[:3]:
+        prompt = "{reference}\n{notes}\nIn one sentence, from the text above: {step}"
+        notes += ai.ask(prompt, reference=reference, notes=notes, step=step).strip() + "\n"
+    return notes
+
+
+def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
+    ai.show("1. Understanding the question")
+    info = QueryInfo([], multi_step=False)
+    with suppress(ail.ParseError):
+        info = ai.extract(question, type=QueryInfo, hint="List the keywords of this question.")
+
+    ai.show("2. Searching")
+    useful = retrieve(ai, index, question, info)
     if not useful:
         return Answer(NO_ANSWER, [])
     reference = "\n".join(passage.text for passage in useful)
     sources = sorted({passage.source for passage in useful})
 
-    ai.show("4. Writing the answer, and checking it")
+    notes = ""
+    if info.multi_step and len(useful) > 1:
+        ai.show("   Reasoning over the passages")
+        with suppress(ail.ParseError):
+            notes = reason(ai, question, reference)
+
+    ai.show("3. Writing the answer, and checking it")
+    prompt = "{reference}\n{notes}\nAnswer from the text above, in one sentence: {q}"
     try:
         with ai.retry(max=3):
-            draft = ai.ask(
-                "{reference}\n\nAnswer from the text above, in one sentence: {question}",
-                reference=reference,
-                question=question,
-            )
+            draft = ai.ask(prompt, reference=reference, notes=notes, q=question)
             ai.validate(draft, "It is supported by this: {reference}", reference=reference)
+            if ai.eval(draft, "It answers the question: {q}", q=question) < 0.5:
+                raise ail.ValidationError("It does not answer the question.", draft)
     except ail.ValidationError:
         return Answer(draft, sources, checked=False)
     ai.memory.save(draft, key=f"rag:{question}", tags=["history"])

@@ -41,10 +41,14 @@ def rows_of(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
         try:
             yield from (row for row in reader if any(cell.strip() for cell in row))
         except csv.Error as error:
-            raise ValueError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
+            raise ValueError(
+                f"{path}, line {reader.line_num}: {error}. Check its quotes."
+            ) from error
 
 
-def read_table(path: Path, column: str, encoding: str | None) -> tuple[list[str], int, Iterator[list[str]]]:
+def read_table(
+    path: Path, column: str, encoding: str | None
+) -> tuple[list[str], int, Iterator[list[str]]]:
     """The header, the place of `column` in it, and the rows. The header is the row with that column."""
     if encoding is None:
         best = from_path(path, cp_isolation=ENCODINGS).best()
@@ -55,12 +59,16 @@ def read_table(path: Path, column: str, encoding: str | None) -> tuple[list[str]
     for delimiter in ",;\t|，":
         rows = rows_of(path, encoding, delimiter)
         try:
-            header = next(r for r in itertools.islice(rows, HEADER_WITHIN) if plain(column) in map(plain, r))
+            header = next(
+                r for r in itertools.islice(rows, HEADER_WITHIN) if plain(column) in map(plain, r)
+            )
         except (StopIteration, ValueError):
             continue
         headers.append((header, rows))
     if not headers:
-        raise ValueError(f"{path} has no column {column!r}. Name the tickets' column with --column.")
+        raise ValueError(
+            f"{path} has no column {column!r}. Name the tickets' column with --column."
+        )
     header, rows = max(headers, key=lambda found: len(found[0]))
     names = [plain(name) for name in header]
     if names.count(plain(column)) > 1:
@@ -68,7 +76,9 @@ def read_table(path: Path, column: str, encoding: str | None) -> tuple[list[str]
 
     def fitted(row: list[str]) -> list[str]:
         if any(cell.strip() for cell in row[len(header) :]):
-            raise ValueError(f"This row of {path} has more cells than the header. Quote its text: {row}")
+            raise ValueError(
+                f"This row of {path} has more cells than the header. Quote its text: {row}"
+            )
         return (row + [""] * len(header))[: len(header)]
 
     return header, names.index(plain(column)), map(fitted, rows)
@@ -76,7 +86,11 @@ def read_table(path: Path, column: str, encoding: str | None) -> tuple[list[str]
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if plain(cell).startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r") else cell
+    return (
+        f"'{cell}"
+        if plain(cell).startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r")
+        else cell
+    )
 
 
 def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
@@ -96,7 +110,13 @@ def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
     with (
         partial.open("w", encoding="utf-8-sig", newline="") as file,
         ai.budget(calls=args.max_calls, cost=args.max_cost, prices=args.prices) as budget,
-        ai.map(triage, (row[at].strip() for row in again), args.limit, job=args.job or args.input.name, return_exceptions=True) as results,
+        ai.map(
+            triage,
+            (row[at].strip() for row in again),
+            args.limit,
+            job=args.job or args.input.name,
+            return_exceptions=True,
+        ) as results,
     ):
         writer = csv.writer(file)
         writer.writerow(map(as_text, header + ADDED))
@@ -112,7 +132,9 @@ def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--column", default="text")

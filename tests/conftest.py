@@ -14,7 +14,7 @@ def _no_ambient_settings(monkeypatch):
         monkeypatch.delenv(f"{vendor}_API_KEY", raising=False)
         monkeypatch.delenv(f"{vendor}_BASE_URL", raising=False)
     monkeypatch.delenv("AIL_DEBUG", raising=False)
-    monkeypatch.setenv("AIL_HTTP_CLIENT", "httpx2")
+    monkeypatch.delenv("AIL_HTTP_CLIENT", raising=False)
 
 
 DATABASES = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]

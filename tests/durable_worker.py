@@ -17,6 +17,7 @@ def note(event):
     """Logs an effect, and dies instead if it is the one to die at."""
     with counting, open(log, "a") as file:
         if mode == "skill" and str(len(Path(log).read_text().splitlines())) == argument:
+            time.sleep(0.2)  # for the other branch to journal what it has
             os.kill(os.getpid(), 9)
         file.write(json.dumps([os.getpid(), event, time.time()]) + "\n")
 
@@ -68,5 +69,11 @@ if mode == "skill":
         print(order("book"))
 else:
     with ai.budget(calls=int(os.environ.get("CALLS", "10000"))):
-        results = ai.map(lambda n: ai.ask(f"a{n}") + ai.ask(f"b{n}"), range(150), limit=4, job=argument, return_exceptions=True)
+        results = ai.map(
+            lambda n: ai.ask(f"a{n}") + ai.ask(f"b{n}"),
+            range(150),
+            limit=4,
+            job=argument,
+            return_exceptions=True,
+        )
         print(json.dumps([result if isinstance(result, str) else None for result in results]))

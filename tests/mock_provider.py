@@ -47,15 +47,26 @@ async def complete(request: Request):
     counts["requests"] += 1
     counts["faults"] += fault is not None
     if isinstance(fault, int):
-        return JSONResponse({"error": {"code": 503, "message": "busy"}}, fault, {"retry-after-ms": "20"})
+        return JSONResponse(
+            {"error": {"code": 503, "message": "busy"}}, fault, {"retry-after-ms": "20"}
+        )
     if body.get("stream"):
         marks = dict.fromkeys(re.findall(r"<<\w+>>", json.dumps(body)))
         return StreamingResponse(pieces(prompt, marks, fault), media_type="text/event-stream")
     order = [None, *re.findall(r"\b[A-Z]\d\d\b", prompt)][-1]
-    message = {"content": json.dumps({"order_id": order, "product": "=1+1"}) if "response_format" in body else "1"}
+    message = {
+        "content": json.dumps({"order_id": order, "product": "=1+1"})
+        if "response_format" in body
+        else "1"
+    }
     if "tools" in body:
-        message["tool_calls"] = [{"id": "1", "function": {"name": "refund", "arguments": {"order_id": order}}}]
-    return {"choices": [{"message": message, "finish_reason": "stop"}], "usage": {"prompt_tokens": 9, "completion_tokens": 1}}
+        message["tool_calls"] = [
+            {"id": "1", "function": {"name": "refund", "arguments": {"order_id": order}}}
+        ]
+    return {
+        "choices": [{"message": message, "finish_reason": "stop"}],
+        "usage": {"prompt_tokens": 9, "completion_tokens": 1},
+    }
 
 
 uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error", backlog=4096)

@@ -2,15 +2,15 @@
 
 import ast
 import contextlib
-import socket
-import time
 import inspect
 import linecache
 import re
+import socket
 import subprocess
 import sys
 import textwrap
 import threading
+import time
 from pathlib import Path
 
 import anyio

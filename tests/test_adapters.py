@@ -21,7 +21,10 @@ async def test_a_function():
     async def echo(message):
         return last_line(message)
 
-    assert await ail.AsyncRuntime(FunctionAgent(echo, stateless=True)).conversation(user="u").ask("x") == "x"
+    assert (
+        await ail.AsyncRuntime(FunctionAgent(echo, stateless=True)).conversation(user="u").ask("x")
+        == "x"
+    )
     with pytest.raises(ail.ConfigError, match="stateless"):
         ail.AsyncRuntime(FunctionAgent(echo)).conversation(user="u")
 
@@ -36,7 +39,13 @@ async def test_langchain():
 
     usage = {"input_tokens": 3, "output_tokens": 1, "total_tokens": 4}
     cut = AIMessage("tr", response_metadata={"finish_reason": "length"})
-    replies = [AIMessage([{"type": "text", "text": "hi"}], usage_metadata=usage), cut, "true", "a b", AIMessage("", additional_kwargs={"refusal": "No"})]
+    replies = [
+        AIMessage([{"type": "text", "text": "hi"}], usage_metadata=usage),
+        cut,
+        "true",
+        "a b",
+        AIMessage("", additional_kwargs={"refusal": "No"}),
+    ]
     agent = LangChainAgent(Model(messages=iter(replies)))
     chat = (ai := ail.AsyncRuntime(agent)).conversation()
     async with ai.budget(tokens=100) as budget:
@@ -53,9 +62,13 @@ def test_pydantic_ai(monkeypatch):
     monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")
 
     async def model(messages, info):
-        return pydantic_ai.ModelResponse([pydantic_ai.TextPart(f"{info.instructions} {[p.content for p in messages[0].parts]}")])
+        return pydantic_ai.ModelResponse(
+            [pydantic_ai.TextPart(f"{info.instructions} {[p.content for p in messages[0].parts]}")]
+        )
 
-    ai = ail.Runtime(PydanticAIAgent(pydantic_ai.Agent(FunctionModel(model), system_prompt="Its own")))
+    ai = ail.Runtime(
+        PydanticAIAgent(pydantic_ai.Agent(FunctionModel(model), system_prompt="Its own"))
+    )
     chat = ai.conversation(system="Ours", user="u")
     with ai.budget(tokens=1000) as budget:
         assert chat.ask("one") == "Ours ['Its own', 'one']"
@@ -63,29 +76,53 @@ def test_pydantic_ai(monkeypatch):
     assert budget.tokens > 0
 
 
-@pytest.mark.parametrize("adapter", [LangChainAgent, PydanticAIAgent, lambda c: OpenAIAgent("m", client=c)])
+@pytest.mark.parametrize(
+    "adapter", [LangChainAgent, PydanticAIAgent, lambda c: OpenAIAgent("m", client=c)]
+)
 def test_the_wrong_kind_of_object(adapter):
     with pytest.raises(ail.ConfigError):
         adapter(object())
 
 
-@pytest.mark.parametrize(("kind", "http"), [(openai.AzureOpenAI, httpx2.Client), (openai.AsyncAzureOpenAI, httpx2.AsyncClient)])
+@pytest.mark.parametrize(
+    ("kind", "http"),
+    [(openai.AzureOpenAI, httpx2.Client), (openai.AsyncAzureOpenAI, httpx2.AsyncClient)],
+)
 def test_the_official_client(kind, http):
     seen = []
-    replies = [failure(503), completion("hi"), events(delta("a"), delta("b", "stop")), failure(401, KEY), None]
+    replies = [
+        failure(503),
+        completion("hi"),
+        events(delta("a"), delta("b", "stop")),
+        failure(401, KEY),
+        None,
+    ]
 
     def handler(request):
         seen.append(request)
         if (reply := replies.pop(0)) is None:
             raise httpx2.ConnectError("refused")
-        return httpx2.Response(reply.status_code, headers=dict(reply.headers), content=reply.content)
+        return httpx2.Response(
+            reply.status_code, headers=dict(reply.headers), content=reply.content
+        )
 
-    client = kind(azure_endpoint="https://team.openai.azure.com", api_key=KEY, api_version="1", http_client=http(transport=httpx2.MockTransport(handler)))
+    client = kind(
+        azure_endpoint="https://team.openai.azure.com",
+        api_key=KEY,
+        api_version="1",
+        http_client=http(transport=httpx2.MockTransport(handler)),
+    )
     with ail.Runtime(OpenAIAgent("dep", client=client, max_tokens=5, max_retries=1)) as ai:
         assert (ai.ask("x"), list(ai.stream("x"))) == ("hi", ["a", "b"])
         with pytest.raises(ail.AgentError, match=r"401: \[hidden\]"):
             ai.ask("x")
     with pytest.raises(ail.AgentError, match="connection"):
         ail.Runtime(OpenAIAgent("dep", client=client, max_retries=0)).ask("x")
-    assert str(seen[0].url) == "https://team.openai.azure.com/openai/deployments/dep/chat/completions?api-version=1"
-    assert (seen[0].headers["api-key"], json.loads(seen[0].content)["max_completion_tokens"]) == (KEY, 5)
+    assert (
+        str(seen[0].url)
+        == "https://team.openai.azure.com/openai/deployments/dep/chat/completions?api-version=1"
+    )
+    assert (seen[0].headers["api-key"], json.loads(seen[0].content)["max_completion_tokens"]) == (
+        KEY,
+        5,
+    )

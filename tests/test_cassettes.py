@@ -59,7 +59,10 @@ async def test_replay_is_strict(tmp_path):
 
 
 def test_format_1_plays_however_it_was_saved_and_other_files_are_refused(tmp_path):
-    path, text = tmp_path / "a.json", (ROOT / "tests" / "formats" / "cassette-1.json").read_text("utf-8")
+    path, text = (
+        tmp_path / "a.json",
+        (ROOT / "tests" / "formats" / "cassette-1.json").read_text("utf-8"),
+    )
     with pytest.raises(ail.ConfigError, match="Record it"):
         Cassette(path)
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))

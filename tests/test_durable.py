@@ -62,7 +62,9 @@ def test_a_skill_killed_at_each_step_in_turn_ends_as_an_unbroken_run_does(databa
 
         whole, broken = tmp_path / "whole", tmp_path / "broken"
         expected = run(whole, -1)
-        assert expected.startswith("('SLOW THENTrue', 'FAST THENTrue', 'better', ('charged 7', 'charged 1')")
+        assert expected.startswith(
+            "('SLOW THENTrue', 'FAST THENTrue', 'better', ('charged 7', 'charged 1')"
+        )
         kills, result = 0, ""
         while not (result or desk.questions.list("ada")):
             result = run(broken, len(events(broken)) + (kills > 0), answers=False)
@@ -72,7 +74,9 @@ def test_a_skill_killed_at_each_step_in_turn_ends_as_an_unbroken_run_does(databa
         assert run(broken, -1) == expected
         assert desk.questions.list("ada") == []
     assert kills >= len(events(whole)) - 1
-    done = collections.Counter(event.rpartition(" ")[0] if "charge " in event else event for _, event, _ in events(broken))
+    done = collections.Counter(
+        event.rpartition(" ")[0] if "charge " in event else event for _, event, _ in events(broken)
+    )
     assert (done["charge 7"], done["charge 1"]) == (1, 1)
     # Only a parallel branch's call can have been in flight when the other was killed.
     assert len(events(broken)) <= len(events(whole)) + 12
@@ -81,7 +85,9 @@ def test_a_skill_killed_at_each_step_in_turn_ends_as_an_unbroken_run_does(databa
 def test_three_workers_share_a_job_and_one_is_killed_for_good(database, tmp_path):
     log = tmp_path / "log"
     workers = [start(database, log, "job", "shared") for _ in range(3)]
-    victim = until(lambda: next((w for w in workers if sum(e[0] == w.pid for e in events(log)) > 6), None))
+    victim = until(
+        lambda: next((w for w in workers if sum(e[0] == w.pid for e in events(log)) > 6), None)
+    )
     victim.kill()
     outputs = [worker.communicate(timeout=200)[0] for worker in workers]
     assert sorted(outputs)[1:] == [json.dumps([f"A{n}B{n}" for n in range(150)]) + "\n"] * 2
@@ -129,7 +135,10 @@ async def test_a_job_keeps_results_only_for_the_same_inputs_and_tries_failures_a
             await run(["a", "b", "c", "d"])
         assert type((await run(["a", "b", "c", "d"], return_exceptions=True))[2]) is KeyError
         broken.clear()
-        assert (await run(["a", "b", "c", "d"]), agent.sent) == ([Ticket(text) for text in "abcd"], [])
+        assert (await run(["a", "b", "c", "d"]), agent.sent) == (
+            [Ticket(text) for text in "abcd"],
+            [],
+        )
         assert (await run(["a", "x"]), len(agent.sent)) == ([Ticket("a"), Ticket("x")], 1)
         for options in ({"user": "u"}, {"system": "Other"}):
             async with ai.context(**options):
@@ -142,7 +151,12 @@ async def test_a_job_keeps_results_only_for_the_same_inputs_and_tries_failures_a
 
 
 def test_an_outage_is_resumed_and_a_finished_tool_never_runs_again(database):
-    agent, sent = ScriptedAgent(ask=[ail.AgentError("deep"), "basic", ail.AgentError("down"), "end"], confirm=True), []
+    agent, sent = (
+        ScriptedAgent(
+            ask=[ail.AgentError("deep"), "basic", ail.AgentError("down"), "end"], confirm=True
+        ),
+        [],
+    )
     with ail.Runtime(agent, store=database) as ai:
 
         @ai.plugin
@@ -180,7 +194,9 @@ def test_an_outage_is_resumed_and_a_finished_tool_never_runs_again(database):
 
 
 async def test_a_finished_run_is_new_each_time_unless_it_is_named(database):
-    async with ail.AsyncRuntime(ScriptedAgent(ask=list("abcde"), judge=[ail.ParseError("x"), True]), store=database) as ai:
+    async with ail.AsyncRuntime(
+        ScriptedAgent(ask=list("abcde"), judge=[ail.ParseError("x"), True]), store=database
+    ) as ai:
 
         @ai.tool
         async def stamp():
@@ -230,7 +246,9 @@ async def test_a_call_joins_the_same_unfinished_run_and_a_question_is_answered_o
             await anyio.sleep(1)
             question = await asked()
             assert await ai.resume() == []
-            assert [await ai.questions.answer(question.id, answer) for answer in (True, "", "Bob")] == [False, True, False]
+            assert [
+                await ai.questions.answer(question.id, answer) for answer in (True, "", "Bob")
+            ] == [False, True, False]
         assert results == ["", ""]
 
 
@@ -276,14 +294,26 @@ def test_misuse(tmp_path):
             ai.questions.answer("id", 1)
         job = ai.map(str, range(1000), job="j")
         next(job)
-        for clash, message in ((elsewhere, "one store"), (lambda: list(ai.map(str, [1], job="j")), "already running")):
+        for clash, message in (
+            (elsewhere, "one store"),
+            (lambda: list(ai.map(str, [1], job="j")), "already running"),
+        ):
             with pytest.raises(ail.ConfigError, match=message):
                 clash()
         job.close()
 
 
 Point = collections.namedtuple("Point", "x y")
-TYPED = [(1, {2}), {1: b"\x00", "$": float("inf")}, ail.Record(a=[decimal.Decimal("1.10")]), Point(1, (2,)), Node(name="n"), Mood.GOOD, Path("a"), ail.agents.Message("user", "x", (ail.Image(b"GIF89a"),))]
+TYPED = [
+    (1, {2}),
+    {1: b"\x00", "$": float("inf")},
+    ail.Record(a=[decimal.Decimal("1.10")]),
+    Point(1, (2,)),
+    Node(name="n"),
+    Mood.GOOD,
+    Path("a"),
+    ail.agents.Message("user", "x", (ail.Image(b"GIF89a"),)),
+]
 
 
 @given(VALUES)

@@ -30,21 +30,31 @@ def count(provider, name):
 
 @pytest.fixture(scope="module")
 def desk(provider, tmp_path_factory):
-    options = ["--base-url", f"{provider}/v1", "--store", tmp_path_factory.mktemp("desk") / "desk.db"]
+    options = [
+        "--base-url",
+        f"{provider}/v1",
+        "--store",
+        tmp_path_factory.mktemp("desk") / "desk.db",
+    ]
     with listening(port := free_port(), "examples/service/app.py", "--port", port, *options) as url:
         yield url
 
 
 @pytest.fixture
 def visitors(desk):
-    with httpx2.Client(base_url=desk, timeout=30) as ada, httpx2.Client(base_url=desk, timeout=30) as bob:
+    with (
+        httpx2.Client(base_url=desk, timeout=30) as ada,
+        httpx2.Client(base_url=desk, timeout=30) as bob,
+    ):
         for client in (ada, bob):
             client.get("/")
         yield ada, bob
 
 
 def say(client, text):
-    events = [json.loads(line) for line in client.post("/chat", json={"text": text}).text.splitlines()]
+    events = [
+        json.loads(line) for line in client.post("/chat", json={"text": text}).text.splitlines()
+    ]
     assert events[-1] == {"done": True}
     return "".join(event.get("text", "") for event in events)
 
@@ -60,14 +70,20 @@ def test_history_and_memory_are_each_visitors_own(desk, visitors):
     assert ada.get("/history", headers={"host": "other.test"}).status_code == 400
 
 
-@pytest.mark.parametrize(("yes", "outcome"), [(True, {"text": "Order A17 is refunded."}), (False, {"error": "Nothing was refunded."})])
+@pytest.mark.parametrize(
+    ("yes", "outcome"),
+    [(True, {"text": "Order A17 is refunded."}), (False, {"error": "Nothing was refunded."})],
+)
 def test_a_refund_waits_for_its_own_visitor(visitors, yes, outcome):
     ada, bob = visitors
     with ada.stream("POST", "/chat", json={"text": "Refund A17", "refund": True}) as response:
         events = map(json.loads, response.iter_lines())
         question = next(events)
         assert "A17" in question["confirm"]
-        statuses = [c.post(f"/approvals/{question['id']}", json={"yes": yes}).status_code for c in (bob, ada)]
+        statuses = [
+            c.post(f"/approvals/{question['id']}", json={"yes": yes}).status_code
+            for c in (bob, ada)
+        ]
         assert (statuses, next(events)) == ([404, 200], outcome)
 
 
@@ -96,7 +112,9 @@ def test_the_page(desk, tmp_path):
     markup = "<img src=x onerror=alert(1)> 你好"
     with sync_playwright() as playwright:
         program = shutil.which("chromium") or shutil.which("google-chrome")
-        page = playwright.chromium.launch(executable_path=program).new_page(viewport={"width": 800, "height": 520})
+        page = playwright.chromium.launch(executable_path=program).new_page(
+            viewport={"width": 800, "height": 520}
+        )
         page.goto(desk)
         for text, button in ((markup, "Send"), ("Please refund order A17", "Request refund")):
             page.get_by_label("Message").fill(text)
@@ -106,14 +124,24 @@ def test_the_page(desk, tmp_path):
         page.get_by_role("button", name="Approve").click()
         expect(page.get_by_role("button", name="Send")).to_be_enabled()
         page.reload()
-        expect(page.locator(".assistant")).to_have_text([f"You said: {markup}", "Order A17 is refunded."])
+        expect(page.locator(".assistant")).to_have_text(
+            [f"You said: {markup}", "Order A17 is refunded."]
+        )
         expect(page.locator(".user")).to_have_text([markup, "Please refund order A17"])
         expect(page.locator("img")).to_have_count(0)
 
 
 def test_triage_stops_at_its_cap_and_carries_on(provider, tmp_path):
     def triage(*options):
-        command = [sys.executable, ROOT / "examples/triage.py", ROOT / "examples/tickets.csv", "out.csv", "--base-url", f"{provider}/v1", *options]
+        command = [
+            sys.executable,
+            ROOT / "examples/triage.py",
+            ROOT / "examples/tickets.csv",
+            "out.csv",
+            "--base-url",
+            f"{provider}/v1",
+            *options,
+        ]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     before = count(provider, "requests")
@@ -133,7 +161,9 @@ TABLE = 'id,text\n1,"我的账号无法登录，重置密码也没有用, 请尽
     [
         *(TABLE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "gb18030")),
         TABLE.replace('"\n', '"\r\n\r\n,\r\n').encode(),
-        ("Tickets of May\n\n" + TABLE.replace("id,text", "ID; ＴＥＸＴ ").replace(',"', ';"')).encode(),
+        (
+            "Tickets of May\n\n" + TABLE.replace("id,text", "ID; ＴＥＸＴ ").replace(',"', ';"')
+        ).encode(),
         TABLE.replace("d,", "d\t").replace(',"', '\t"').encode(),
     ],
 )
@@ -147,7 +177,12 @@ def test_triage_reads_files_as_people_save_them(tmp_path, saved):
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [("id,body\n1,x", "no column"), ("id,text\n1,a,b", "more cells"), ('id,text\n1,"open\n2,x', "quotes"), ("text,Text\na,b", "two columns")],
+    [
+        ("id,body\n1,x", "no column"),
+        ("id,text\n1,a,b", "more cells"),
+        ('id,text\n1,"open\n2,x', "quotes"),
+        ("text,Text\na,b", "two columns"),
+    ],
 )
 def test_triage_names_what_is_wrong_with_a_file(tmp_path, text, reason):
     import triage
@@ -160,8 +195,12 @@ def test_triage_names_what_is_wrong_with_a_file(tmp_path, text, reason):
 def test_rag_does_not_present_a_failed_draft_as_checked(tmp_path):
     import rag
 
-    (tmp_path / "笔记.MD").write_bytes("# 时间\r\n图书馆周一闭馆，其余时间开放。\r\n\r\n其他内容与此无关。".encode("utf-8-sig"))
+    (tmp_path / "笔记.MD").write_bytes(
+        "# 时间\r\n图书馆周一闭馆，其余时间开放。\r\n\r\n其他内容与此无关。".encode("utf-8-sig")
+    )
     details = {"keywords": ["闭馆"], "multi_step": False}
-    ai = ail.Runtime(ScriptedAgent(extract=details, judge=True, ask="周二", validate="wrong day", eval=1))
+    ai = ail.Runtime(
+        ScriptedAgent(extract=details, judge=True, ask="周二", validate="wrong day", eval=1)
+    )
     answer = rag.answer_question(ai, rag.Index(rag.read_passages(tmp_path)), "图书馆哪天闭馆？")
     assert answer == rag.Answer("周二", ["笔记.MD"], checked=False)

@@ -21,7 +21,9 @@ async def test_results_come_in_order_with_limit_items_at_a_time():
         running.remove(n)
         return await ai.ask(f"{n}")
 
-    assert [result async for result in ai.map(work, range(40), limit=4)] == [str(n) for n in range(40)]
+    assert [result async for result in ai.map(work, range(40), limit=4)] == [
+        str(n) for n in range(40)
+    ]
     assert max(peak) == 4
     assert [result async for result in ai.map(work, [])] == []
 
@@ -92,7 +94,10 @@ async def test_maps_chain_and_obey_the_deadline():
 
 def test_a_cursor_is_read_on_the_callers_thread():
     database = sqlite3.connect(":memory:")
-    assert list(ail.Runtime(Replies("r")).map(sum, database.execute("values (1, 2), (3, 4)"))) == [3, 7]
+    assert list(ail.Runtime(Replies("r")).map(sum, database.execute("values (1, 2), (3, 4)"))) == [
+        3,
+        7,
+    ]
     database.close()
 
 
@@ -101,7 +106,9 @@ def test_the_progress_bar(capsys):
     with ai.budget(prices=(1000, 1000)):
         list(ai.map(ai.ask, list("abc"), return_exceptions=True, progress=True))
     shown = capsys.readouterr().err
-    assert all(part in shown for part in ("3/3", "<00:00", "items/s", "1 failed", "3 calls", "cost 0.0"))
+    assert all(
+        part in shown for part in ("3/3", "<00:00", "items/s", "1 failed", "3 calls", "cost 0.0")
+    )
     assert list(ai.map(str, [1])) == ["1"]
     assert capsys.readouterr().err == ""
     assert list(ail.Runtime(Replies("r")).map(str, iter([1]), progress=True)) == ["1"]
@@ -112,7 +119,13 @@ def test_misuse():
         yield 1
 
     ai = ail.Runtime(ScriptedAgent())
-    for arguments, options in (((1, []), {}), ((str, "abc"), {}), ((str, []), {"limit": 0}), ((str, []), {"job": "j"}), ((str, items()), {})):
+    for arguments, options in (
+        ((1, []), {}),
+        ((str, "abc"), {}),
+        ((str, []), {"limit": 0}),
+        ((str, []), {"job": "j"}),
+        ((str, items()), {}),
+    ):
         with pytest.raises(ail.ConfigError):
             list(ai.map(*arguments, **options))
     with pytest.raises(AssertionError, match="not scripted"):

@@ -13,9 +13,19 @@ SCRIPT = ROOT / "tests" / "mcp_server.py"
 
 @both
 async def test_tools_over_stdio_with_paging_errors_and_confirm():
-    steps = [("add", {"a": 1, "b": 0}), ("add", {"a": "2"}), ("refuse", {}), ("files.delete", {"path": "x"}), "done", ("crash", {})]
+    steps = [
+        ("add", {"a": 1, "b": 0}),
+        ("add", {"a": "2"}),
+        ("refuse", {}),
+        ("files.delete", {"path": "x"}),
+        "done",
+        ("crash", {}),
+    ]
     ai = ail.AsyncRuntime(agent := ScriptedAgent(act=steps, confirm=True))
-    async with ai.mcp([sys.executable, SCRIPT], confirm=["files.delete"]) as tools, ai.context(tools=[tools]):
+    async with (
+        ai.mcp([sys.executable, SCRIPT], confirm=["files.delete"]) as tools,
+        ai.context(tools=[tools]),
+    ):
         result = await ai.act("Go", max_steps=5)
         with pytest.raises(ail.ToolError, match="MCP server failed"):
             await ai.act("Crash")
@@ -28,7 +38,10 @@ async def test_tools_over_stdio_with_paging_errors_and_confirm():
 def test_over_http_with_an_allow_list_and_a_prefix():
     agent = Replies('{"tool": "far_refuse"}', '{"tool": "far_add", "args": {"a": 2}}')
     ai = ail.Runtime(agent)
-    with listening(port := free_port(), SCRIPT, port) as url, ai.mcp(f"{url}/mcp", allow=["add"], prefix="far_") as tools:
+    with (
+        listening(port := free_port(), SCRIPT, port) as url,
+        ai.mcp(f"{url}/mcp", allow=["add"], prefix="far_") as tools,
+    ):
         chat = ai.conversation(tools=[tools, wire.add])
         assert chat.act("Go") == "3"
     assert "far_add\nAdd two integers.\nArguments: {" in agent.sent[0]

@@ -29,9 +29,15 @@ def test_openai(httpx2_mock, tmp_path):
 def test_anthropic(httpx2_mock):
     route = httpx2_mock.post("https://api.anthropic.com/v1/messages")
     route.return_value = message("pass")
-    ail.Runtime(AnthropicAgent("m", api_key=KEY)).validate(ail.PDF(PDF), "Has this logo: {logo}", logo=ail.Image(PNG))
+    ail.Runtime(AnthropicAgent("m", api_key=KEY)).validate(
+        ail.PDF(PDF), "Has this logo: {logo}", logo=ail.Image(PNG)
+    )
     image, document, text = bodies(route)[0]["messages"][0]["content"]
-    assert (image["type"], document["type"], document["source"]["media_type"]) == ("image", "document", "application/pdf")
+    assert (image["type"], document["type"], document["source"]["media_type"]) == (
+        "image",
+        "document",
+        "application/pdf",
+    )
     assert "[Content]\n(attachment 2)\n[Condition]\nHas this logo: (attachment 1)" in text["text"]
 
 

@@ -63,19 +63,31 @@ async def test_tokens_and_cost_overshoot_by_at_most_one_call():
 
 def test_prices():
     ai = ail.Runtime(Metered((1_000_000, 0)))
-    with ai.budget(cost=100) as published, ai.budget(prices={"gpt-4o-mini": (2, 0), "mine": (3, 0)}) as given:
+    with (
+        ai.budget(cost=100) as published,
+        ai.budget(prices={"gpt-4o-mini": (2, 0), "mine": (3, 0)}) as given,
+    ):
         ai.ask("x")
         with pytest.raises(ail.ConfigError, match="No price is known for the model 'mine'"):
             ai.conversation(model="mine").ask("x")
     assert (published.cost, given.cost) == (pytest.approx(0.15), 2)
-    with ai.budget(prices=(1, 1)) as budget, ail.Runtime(FallbackAgent(Metered(), Metered())) as other:
+    with (
+        ai.budget(prices=(1, 1)) as budget,
+        ail.Runtime(FallbackAgent(Metered(), Metered())) as other,
+    ):
         other.ask("x")
     assert budget.cost == pytest.approx(1e-4)
 
 
 def test_a_cap_that_cannot_be_measured():
     plain = ail.Runtime(Replies("ok"))
-    for caps in ({"tokens": 1}, {"cost": 1, "prices": (1, 1)}, {"calls": -1}, {"calls": 1.5}, {"prices": 3}):
+    for caps in (
+        {"tokens": 1},
+        {"cost": 1, "prices": (1, 1)},
+        {"calls": -1},
+        {"calls": 1.5},
+        {"prices": 3},
+    ):
         with pytest.raises(ail.ConfigError):
             plain.budget(**caps)
     with pytest.raises(ail.ConfigError, match="No price"):
@@ -108,7 +120,10 @@ def test_an_agent_that_calls_the_sdk_does_not_wait_for_itself():
 async def test_a_rate_spaces_calls():
     for rate in ("50/s", "３０００ / MIN", ["9,000/s", "5k tokens/s"], "1m/h; 300,000 tokens/m"):
         ai = ail.AsyncRuntime(agent := Metered(), rate=rate)
-        _ = [result async for result in ai.map(ai.ask, ["x"] * 9, limit=1 if "tok" in str(rate) else 9)]
+        _ = [
+            result
+            async for result in ai.map(ai.ask, ["x"] * 9, limit=1 if "tok" in str(rate) else 9)
+        ]
         assert agent.times[-1] - agent.times[0] >= 0.12
 
 

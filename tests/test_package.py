@@ -31,7 +31,9 @@ def signatures(thing):
             parameters = (
                 str(inspect.signature(member)).rpartition("->")[0] if callable(member) else ""
             )
-            found[name.replace("aclose", "close")] = re.sub(r" \| [\w.]*AsyncIterable\[\S*\]", "", parameters)
+            found[name.replace("aclose", "close")] = re.sub(
+                r" \| [\w.]*AsyncIterable\[\S*\]", "", parameters
+            )
     return found
 
 

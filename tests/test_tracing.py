@@ -13,7 +13,11 @@ from ail.testing import ScriptedAgent
 
 
 def shape(span):
-    return (span.name or span.kind, *map(shape, span.children)) if span.children else span.name or span.kind
+    return (
+        (span.name or span.kind, *map(shape, span.children))
+        if span.children
+        else span.name or span.kind
+    )
 
 
 @both
@@ -70,7 +74,9 @@ def exported(monkeypatch):
 
 @both
 async def test_opentelemetry_spans_nest_and_hold_no_content(exported):
-    ai = ail.AsyncRuntime(ScriptedAgent(ask="secret", act=("lookup", {"name": "secret"}), validate="secret"))
+    ai = ail.AsyncRuntime(
+        ScriptedAgent(ask="secret", act=("lookup", {"name": "secret"}), validate="secret")
+    )
 
     @ai.tool
     def lookup(name):
@@ -95,8 +101,12 @@ async def test_opentelemetry_spans_nest_and_hold_no_content(exported):
     }
     chat = next(span for span in spans.values() if span.name == "chat scripted")
     assert chat.kind == trace.SpanKind.CLIENT
-    assert {"gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.usage.input_tokens"} <= set(chat.attributes)
-    assert [span.attributes["error.type"] for span in spans.values() if not span.status.is_ok] == ["ValidationError"]
+    assert {"gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.usage.input_tokens"} <= set(
+        chat.attributes
+    )
+    assert [span.attributes["error.type"] for span in spans.values() if not span.status.is_ok] == [
+        "ValidationError"
+    ]
     assert not any("secret" in span.to_json() for span in spans.values())
 
 
@@ -105,4 +115,7 @@ def test_opentelemetry_content_on_request(exported, monkeypatch):
     ail.Runtime(ScriptedAgent(act=("add", {"a": 1}))).conversation(tools=[add]).act("Sum")
     chat, tool, _ = (span.attributes for span in exported())
     assert json.loads(chat["gen_ai.input.messages"])[1]["parts"][0]["content"].endswith("Sum")
-    assert (tool["gen_ai.tool.call.arguments"], tool["gen_ai.tool.call.result"]) == ('{"a": 1}', "2")
+    assert (tool["gen_ai.tool.call.arguments"], tool["gen_ai.tool.call.result"]) == (
+        '{"a": 1}',
+        "2",
+    )

@@ -12,7 +12,6 @@ import queue
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -23,6 +22,7 @@ from dbos import DBOSContextSetAuth as AsUser
 from ail._durable.journal import Entry
 from ail._durable.locks import Locks
 from ail._errors import ConfigError, StoreError
+from ail._promise import Promise
 from ail._store.schema import JOURNAL_SCHEMA
 
 FORMAT = 1
@@ -38,14 +38,14 @@ class Lease:
 
     def __init__(self, id: str, payload: Entry, entries: list[Entry]) -> None:
         self.id, self.payload, self.entries = id, payload, entries
-        self.ended: Future[None] = Future()
-        self._orders: queue.SimpleQueue[tuple[str, Any, Future[None]]] = queue.SimpleQueue()
+        self.ended: Promise[None] = Promise()
+        self._orders: queue.SimpleQueue[tuple[str, Any, Promise[None]]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._is_open = True
         _leases.add(self)
 
-    def _order(self, kind: str, content: Any = None) -> Future[None]:
-        done: Future[None] = Future()
+    def _order(self, kind: str, content: Any = None) -> Promise[None]:
+        done: Promise[None] = Promise()
         with self._lock:
             if self._is_open:
                 self._orders.put((kind, content, done))
@@ -56,14 +56,14 @@ class Lease:
                 )
         return done
 
-    def write(self, entry: Entry) -> Future[None]:
+    def write(self, entry: Entry) -> Promise[None]:
         return self._order("write", entry)
 
-    def finish(self, outcome: Entry) -> Future[None]:
+    def finish(self, outcome: Entry) -> Promise[None]:
         self._order("finish", outcome)
         return self.ended
 
-    def release(self) -> Future[None]:
+    def release(self) -> Promise[None]:
         """Leave the workflow unfinished, for anyone to resume."""
         self._order("release")
         return self.ended
@@ -233,9 +233,9 @@ class Backend:
                 on_conflict="always_update",
             )
 
-    def start_run(self, id: str, user: str | None, payload: Entry) -> Future[Lease]:
+    def start_run(self, id: str, user: str | None, payload: Entry) -> Promise[Lease]:
         """Start a workflow here and now. Its lease ends once its outcome is stored."""
-        leased: Future[Lease] = Future()
+        leased: Promise[Lease] = Promise()
         hosts[id] = leased.set_result
 
         def run() -> None:
@@ -246,7 +246,7 @@ class Backend:
             except BaseException as error:
                 failure = StoreError(f"The durable run could not be journalled: {error}")
             hosts.pop(id, None)
-            waiting: Future[Any] = leased.result().ended if leased.done() else leased
+            waiting: Promise[Any] = leased.result().ended if leased.done() else leased
             waiting.set_exception(failure) if failure else waiting.set_result(None)
 
         threading.Thread(target=run, name="ail-journal", daemon=True).start()

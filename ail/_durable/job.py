@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
-from dbos import DBOS, error as dbos_errors
+from dbos import DBOS
+from dbos import error as dbos_errors
 
 from ail._attempt import ATTEMPT
 from ail._durable import codec

@@ -7,7 +7,6 @@ branches and re-asks replay to where they belong. Entries are stored, so their f
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -25,6 +24,7 @@ from ail._errors import (
 from ail._execution import settled
 from ail._messages import Reply, Request, reply_from_data, reply_to_data, request_to_data
 from ail._position import POSITION, Path, Position, next_path
+from ail._promise import Promise
 from ail._prompts import jsonable
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ _NOT_OUTCOMES = (BudgetError, ConfigError, ScriptError, StoreError)
 
 class Journal:
     def __init__(
-        self, run: str, entries: list[Entry], write: Callable[[Entry], Future[None]]
+        self, run: str, entries: list[Entry], write: Callable[[Entry], Promise[None]]
     ) -> None:
         self.run = run
         self.has_asked = False
@@ -94,7 +94,7 @@ class Step:
         self._journal = journal
         self._entry: Entry
         self.value: Any = None
-        self.written: Future[None] | None = None
+        self.written: Promise[None] | None = None
         self._path: Path | None = None
         if isinstance(inputs, Request):
             # Requests of one operation may be concurrent, so they are told apart by content.

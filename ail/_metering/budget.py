@@ -2,7 +2,6 @@
 
 import math
 import threading
-from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import NamedTuple, Self
 
@@ -10,6 +9,7 @@ from ail._errors import BudgetError, ConfigError
 from ail._execution import wait
 from ail._messages import Usage
 from ail._metering.prices import Prices, check_prices, cost_of
+from ail._promise import Promise
 from ail._tracing.spans import Scope
 from ail.agents._chat import ChatAgent
 
@@ -67,7 +67,7 @@ class Budget:
         self.by_operation: dict[str, Spend] = {}
         self._spent = self._expected = Spend()
         self._longest_output: int | None = None
-        self._waiting: dict[Future[None], None] = {}
+        self._waiting: dict[Promise[None], None] = {}
         self.measure(agent, (agent.model,), Usage())
 
     @property
@@ -159,7 +159,7 @@ class Charge:
     async def admit(self, may_wait: bool) -> None:
         """Count the call, or raise BudgetError. Near a cap, calls wait to go one at a time."""
         queued_at: list[Budget] = []
-        turn: Future[None] = Future()
+        turn: Promise[None] = Promise()
         try:
             while True:
                 with _LOCK:
@@ -179,7 +179,7 @@ class Charge:
                     if queued_at and queued_at[-1] is not crowded[0]:
                         queued_at[-1]._wake_next()
                     queued_at.append(crowded[0])
-                    crowded[0]._waiting[turn := Future()] = None
+                    crowded[0]._waiting[turn := Promise()] = None
                 await wait(turn)
         finally:
             with _LOCK:

@@ -153,7 +153,11 @@ class Turn:
 
     def record_exchange(self, content: str, answer: str, with_role: bool = True) -> None:
         if self.conversation.records:
-            asked = self.opening(content) if with_role else Message("user", content, self.operation.attachments)
+            asked = (
+                self.opening(content)
+                if with_role
+                else Message("user", content, self.operation.attachments)
+            )
             self.entries += (asked, Message("assistant", answer))
 
     def record_note(self, inputs: str, result: str) -> None:

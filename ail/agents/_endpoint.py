@@ -1,6 +1,7 @@
 """A provider's HTTP API: its address and key, what its errors mean, and when to try again."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -9,16 +10,15 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import urlsplit, urlunsplit
 
 from ail._deadline import DEADLINE
-from ail._errors import AgentError, ConfigError, ContextOverflowError
+from ail._errors import AgentError, ConfigError, ContextOverflowError, require
 from ail._execution import sleep
 from ail._metering.pace import BEFORE_RETRY
 from ail._secrets import protect, redact
 from ail.agents._chat import Emit
+from ail.agents._transport import Call, NetworkError, Transport
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
-
-    from ail.agents._transport import Transport
 
 T = TypeVar("T")
 JSON = dict[str, Any]
@@ -74,12 +74,16 @@ class Endpoint:
         headers: Mapping[str, str],
         timeout: float,
         max_retries: int,
-        transport: "Transport | None",
+        transport: Transport | None,
     ) -> None:
         self._address = urlsplit(base_url.strip())
         if self._address.scheme not in ("http", "https") or not self._address.hostname:
             raise ConfigError(
                 redact(f"base_url must start with http:// or https://: {base_url!r}.")
+            )
+        if not (base_url.isascii() and base_url.strip().isprintable()):
+            raise ConfigError(
+                redact(f"base_url must be plain ASCII, with no full-width marks: {base_url!r}.")
             )
         if self._address.username or self._address.password:
             raise ConfigError("base_url must not hold credentials. Use api_key= or headers=.")
@@ -199,17 +203,17 @@ class Endpoint:
     async def _exchange(
         self, path: str, payload: JSON | None, on_event: Callable[[str], None] | None
     ) -> JSON | None:
-        from ail.agents import _transport
-
         if self._transport is None:
-            self._transport = _transport.Httpx2Transport(self._address.geturl())
+            from ail.agents._pooled import PooledTransport
+
+            self._transport = PooledTransport()
         while (pause := self._paused_until - time.monotonic()) > 0:
             await sleep(pause)
         url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))
         try:
-            call = _transport.Call(url, self._headers, payload, self._timeout, on_event)
+            call = Call(url, self._headers, payload, self._timeout, on_event)
             status, headers, body = await self._transport.send(call)
-        except _transport.NetworkError as error:
+        except NetworkError as error:
             message = f"The connection to {self.host} failed ({error})."
             raise ProviderError(message, passing=True) from error.__cause__
         if not self.server:
@@ -280,10 +284,16 @@ def _requested_wait(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def transport_for(http_client: object) -> "Transport | None":
-    """The transport over a user's client. The default one is made, and imported, on first use."""
-    if http_client is None:
+def transport_for(http_client: object) -> Transport | None:
+    """The transport that the user chose. The default one is made, and imported, on first use."""
+    http_client = http_client or os.environ.get("AIL_HTTP_CLIENT") or "httpx2"
+    if http_client == "httpx2":
         return None
-    from ail.agents._transport import GivenClient
+    if http_client == "aiohttp":
+        require("fast", "aiohttp")
+        from ail.agents._aiohttp import AiohttpTransport
+
+        return AiohttpTransport()
+    from ail.agents._httpx2 import GivenClient
 
     return GivenClient(http_client)

@@ -8,7 +8,8 @@ import openai
 
 from ail._errors import ConfigError
 from ail._execution import blocking, on_loop
-from ail.agents._transport import Call, NetworkError, Response, areceive, receive
+from ail.agents._httpx2 import areceive, receive
+from ail.agents._transport import Call, NetworkError, Response
 
 
 class OfficialClient:

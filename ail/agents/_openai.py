@@ -60,7 +60,7 @@ class OpenAIAgent(HTTPAgent):
         vendor: whose dialect the server speaks, if its address does not show that.
         temperature, max_tokens, extra_body: sent only if given.
         headers: added to every request.
-        http_client: your own `httpx2.AsyncClient` or `httpx2.Client`.
+        http_client: "aiohttp" (the extra `fast`), or your own `httpx2.AsyncClient` or `Client`.
         timeout: seconds of silence after which one request fails.
         max_retries: further tries after a failure that may pass.
     """

@@ -25,7 +25,7 @@ from ail._execution import (
     on_loop,
     to_completion,
 )
-from ail._gate import Gate
+from ail._gate import Gate, Ticket
 from ail._messages import Checkpoint, Message, Reply, Request
 from ail.agents._chat import Emit
 from ail.agents._plain import PlainAgent, has
@@ -44,7 +44,7 @@ class _Custody:
 
 _custodies: WeakValueDictionary[int, _Custody] = WeakValueDictionary()
 _registering = threading.Lock()
-_held: ContextVar[tuple[_Custody, ...]] = ContextVar("ail.held_agents", default=())
+_held: ContextVar[tuple[Ticket, ...]] = ContextVar("ail.held_agents", default=())
 
 
 def _unlock_after_fork() -> None:
@@ -97,39 +97,39 @@ class LockedAgent(PlainAgent):
 
     async def alone(self, job: Callable[[], Awaitable[T]]) -> T:
         """Run `job` holding the agent's lock, which stays held until the job really ends."""
-        custody = self._custody
-        if custody in _held.get():
+        gate, is_inline = self._custody.gate, can_block() and not self.awaits
+        if any(map(gate.is_held_by, _held.get())):
             raise ConfigError(
                 f"{self.model} called ai.* from inside its own call, and would wait for itself. "
                 "Use Runtime(agent_factory=...) so that each call has its own agent."
             )
-        gate = custody.gate
-        await gate.acquire()
-        # Whoever takes this releases the gate: the job if it starts, or else the caller.
+        ticket = Ticket()
+        # Whoever takes this leaves the gate: the job if it starts, or else the caller.
         duty = threading.Lock()
 
         async def holding() -> Any:
             if not duty.acquire(blocking=False):
                 return None
-            deadline, held = DEADLINE.set(None), _held.set((*_held.get(), custody))
+            deadline, held = DEADLINE.set(None), _held.set((*_held.get(), ticket))
             try:
                 return await job()
             finally:
                 _held.reset(held)
                 DEADLINE.reset(deadline)
-                gate.release()
+                gate.leave(ticket)
 
         result: T
         try:
-            if self.awaits:
-                result = await on_loop(holding)
-            elif can_block():
+            await gate.enter(ticket)
+            if is_inline:
                 result = await holding()
             else:
-                result = await hosted(self._in_one_thread, holding)
+                result = await (
+                    on_loop(holding) if self.awaits else hosted(self._in_one_thread, holding)
+                )
         finally:
-            if duty.acquire(blocking=False):
-                gate.release()
+            if is_inline or duty.acquire(blocking=False):
+                gate.leave(ticket)
         return result
 
     async def _in_one_thread(self, holding: Callable[[], Any]) -> Any:

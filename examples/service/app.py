@@ -93,13 +93,21 @@ def create_app(ai: ail.AsyncRuntime) -> FastAPI:
         headers = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
         response = FileResponse(HERE / "static" / "index.html", headers=headers)
         if len(desk_secret) < 32:
-            response.set_cookie("desk_secret", secrets.token_urlsafe(32), max_age=365 * 86400, httponly=True, samesite="strict")
+            response.set_cookie(
+                "desk_secret",
+                secrets.token_urlsafe(32),
+                max_age=365 * 86400,
+                httponly=True,
+                samesite="strict",
+            )
         return response
 
     @app.get("/history")
     async def history(user: User) -> list[dict[str, str]]:
         turns = await ai.conversations.read(CHAT, user=user)
-        return [{"role": t.role, "text": t.content} for t in turns if t.role in ("user", "assistant")]
+        return [
+            {"role": t.role, "text": t.content} for t in turns if t.role in ("user", "assistant")
+        ]
 
     @app.post("/memory")
     async def remember(user: User, text: Text) -> None:
@@ -131,7 +139,9 @@ def create_app(ai: ail.AsyncRuntime) -> FastAPI:
             send({"error": "The desk could not answer. Please try again."})
 
     @app.post("/chat")
-    async def chat(user: User, text: Text, refund: Annotated[bool, Body()] = False) -> StreamingResponse:
+    async def chat(
+        user: User, text: Text, refund: Annotated[bool, Body()] = False
+    ) -> StreamingResponse:
         async def lines() -> AsyncIterator[str]:
             events: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
             work = asyncio.create_task(answer(user, text, refund, events.put_nowait))
@@ -156,7 +166,9 @@ def from_environment() -> FastAPI:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--base-url", default="")
     parser.add_argument("--store", default="desk.db", help="a SQLite path or a PostgreSQL URL")
@@ -164,7 +176,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     args = parser.parse_args()
     os.environ.update(DESK_MODEL=args.model, DESK_BASE_URL=args.base_url, DESK_STORE=args.store)
-    uvicorn.run("app:from_environment", factory=True, app_dir=str(HERE), host="127.0.0.1", port=args.port, workers=args.workers)
+    uvicorn.run(
+        "app:from_environment",
+        factory=True,
+        app_dir=str(HERE),
+        host="127.0.0.1",
+        port=args.port,
+        workers=args.workers,
+    )
 
 
 if __name__ == "__main__":
