@@ -91,7 +91,7 @@ class BaseRuntime:
 
     @property
     def idempotency_key(self) -> str | None:
-        """In a durable run, a key for the tool call in progress that stays the same if it is repeated."""
+        """In a durable run, a key for the current tool call. A repeat of the call has the same."""
         return IDEMPOTENCY_KEY.get()
 
     def decisions(self) -> Decisions:
@@ -103,7 +103,7 @@ class BaseRuntime:
     @overload
     def tool(self, /, *, confirm: bool = False) -> Callable[[F], F]: ...
     def tool(self, function: F | None = None, /, *, confirm: bool = False) -> F | Callable[[F], F]:
-        """Offer a function to `act`. With `confirm`, the person must approve each call by a model."""
+        """Offer a function to `act`. With `confirm`, the person must approve a model's calls."""
 
         def decorate(function: F) -> F:
             tool = Tool(function, confirm=confirm, scope=Caller().local_types())

@@ -68,7 +68,7 @@ class Conversation:
             )
 
     def branch(self, records: bool = True) -> "Conversation":
-        """A copy that sees the history so far, and whose own turns do not come back by themselves."""
+        """A copy that sees the history so far, and keeps its own turns to itself."""
         state = State(self.history, self.state.checkpoint)
         settings = self.settings
         if settings.compact_at is not None:

@@ -18,7 +18,7 @@ class AsyncInbox:
         self._questions = Questions(self._database)
 
     async def answer(self, id: str, answer: str | bool, user: str | None = None) -> bool:
-        """Answer with text or, for `confirm`, a bool. False if the user has no such question waiting."""
+        """Answer with text, or a bool for `confirm`. False if the user has no such question."""
         if not isinstance(answer, str | bool):
             raise ConfigError(f"An answer is a str or a bool, not {type(answer).__name__}.")
         owner = self._engine.acting_for(user) or ""

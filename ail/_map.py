@@ -120,7 +120,7 @@ class Work:
 
 
 class Map:
-    """The reader's side. It takes the items itself, so a cursor or generator stays on its thread."""
+    """The reader's side. It takes the items, so a cursor or generator stays on its thread."""
 
     def __init__(
         self,

@@ -36,7 +36,7 @@ class _File(Attachment):
 
 
 class Image(_File):
-    """A PNG, JPEG, GIF or WebP image, from a path or bytes. Pass it as a placeholder's value, or as content."""
+    """A PNG, JPEG, GIF or WebP image, from a path or bytes, for a placeholder or as content."""
 
     __slots__ = ()
     _signatures: ClassVar = {

@@ -1,6 +1,6 @@
 """What travels between an operation and an agent. All of it is plain, serialisable data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ail._errors import ConfigError
@@ -187,9 +187,8 @@ def reply_to_data(reply: Reply) -> dict[str, Any]:
 def reply_from_data(data: dict[str, Any]) -> Reply:
     calls = tuple(ToolCall(*call) for call in data.get("tool_calls", ()))
     usage = Usage(*data["usage"]) if "usage" in data else None
-    return Reply(
-        **data | {"tool_calls": calls, "logprobs": tuple(data.get("logprobs", ())), "usage": usage}
-    )
+    logprobs = tuple(data.get("logprobs", ()))
+    return replace(Reply(**data), tool_calls=calls, logprobs=logprobs, usage=usage)
 
 
 def estimate_tokens(text: str) -> int:

@@ -49,8 +49,9 @@ async def _reach(conversation: Conversation, name: str, message: object) -> Any:
 
 def _is_attended(conversation: Conversation, name: str) -> bool:
     """Whether a ui was chosen for this kind of question. If not, a durable run stores it."""
-    ui, scripted = conversation.settings.ui, conversation.engine.agent._default_ui
-    return ui is not None and (ui is not scripted or scripted.answers(name))
+    ui: Any = conversation.settings.ui
+    is_scripted = ui is conversation.engine.agent._default_ui
+    return ui is not None and (not is_scripted or ui.answers(name))
 
 
 async def ask_user(conversation: Conversation, prompt: object) -> str:

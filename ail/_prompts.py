@@ -16,7 +16,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 class Text(NamedTuple):
-    """Text for a prompt. `template` and `values` are what it was made of, if it had placeholders."""
+    """Text for a prompt. If it had placeholders, it was made of `template` and `values`."""
 
     text: str
     attachments: tuple[Attachment, ...] = ()
@@ -71,7 +71,7 @@ def _inline(text: str) -> str:
 
 
 def data(value: object, earlier: tuple[Attachment, ...] = ()) -> Text:
-    """A value as the body of a section, never a template. Its files are numbered after `earlier`."""
+    """A value as a section's body, never a template. Its files are numbered after `earlier`."""
     attachments = list(earlier)
     return Text(fenced(render(value, attachments)), tuple(attachments))
 

@@ -51,7 +51,7 @@ class _AsyncCalls(AsyncVerbs):
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
         list, and last of all the validated value.
 
-        It keeps the scopes that it was made in, and is recorded only once it has been read to its end.
+        It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
         return AsyncFeed(stream(self._current(), prompt, type, values))
 
@@ -242,7 +242,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return AsyncInbox(self._engine)
 
     async def resume(self) -> list[Any]:
-        """Carry on every interrupted run of a durable skill. Returns their results or exceptions."""
+        """Carry on every interrupted durable run. Returns their results or exceptions."""
         return await _skills.resume(self._engine)
 
     def mcp(

@@ -120,7 +120,8 @@ def make_target(annotation: Any) -> Target:
     ) as error:
         raise ConfigError(
             f"{annotation!r} is not a type that a model can be asked for. A plain class needs "
-            f"@ai.type, and each name in an annotation must be defined. ({str(error).splitlines()[0]})"
+            "@ai.type, and each name in an annotation must be defined. "
+            f"({str(error).splitlines()[0]})"
         ) from error
     return Target(schema, adapter.validate_json)
 

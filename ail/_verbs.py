@@ -29,7 +29,7 @@ class AsyncVerbs:
         raise NotImplementedError
 
     async def ask(self, prompt: str = OMITTED, /, **values: object) -> str:
-        """Send a prompt, with each `{name}` replaced by its keyword's value, and return the reply."""
+        """The reply to a prompt, in which each `{name}` is replaced by its keyword's value."""
         return await self._run(Ask(prompt, values))
 
     async def judge(self, condition: str = OMITTED, /, **values: object) -> bool:
@@ -108,7 +108,7 @@ class Verbs:
         raise error
 
     def ask(self, prompt: str = OMITTED, /, **values: object) -> str:
-        """Send a prompt, with each `{name}` replaced by its keyword's value, and return the reply."""
+        """The reply to a prompt, in which each `{name}` is replaced by its keyword's value."""
         return self._run(Ask(prompt, values))
 
     def judge(self, condition: str = OMITTED, /, **values: object) -> bool:

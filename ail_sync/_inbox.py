@@ -12,7 +12,7 @@ class Inbox:
         self._inbox = inbox
 
     def answer(self, id: str, answer: str | bool, user: str | None = None) -> bool:
-        """Answer with text or, for `confirm`, a bool. False if the user has no such question waiting."""
+        """Answer with text, or a bool for `confirm`. False if the user has no such question."""
         return run(self._inbox.answer(id, answer, user))
 
     def list(self, user: str | None = None) -> list[Question]:

@@ -62,7 +62,7 @@ class _Calls(Verbs):
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
         list, and last of all the validated value.
 
-        It keeps the scopes that it was made in, and is recorded only once it has been read to its end.
+        It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
         return SyncFeed(stream(self._current(), prompt, type, values))
 
@@ -251,7 +251,7 @@ class Runtime(_Calls, BaseRuntime):
         return Inbox(AsyncInbox(self._engine))
 
     def resume(self) -> list[Any]:
-        """Carry on every interrupted run of a durable skill. Returns their results or exceptions."""
+        """Carry on every interrupted durable run. Returns their results or exceptions."""
         return run(_skills.resume(self._engine))
 
     def mcp(

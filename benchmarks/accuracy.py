@@ -159,7 +159,8 @@ def measure(peer: Any, cases: list[Case], verbose: bool) -> str:
         if verbose and not is_right:
             print(f"  wrong: {case.arguments[:2]!r:.150} -> {result!r:.200}")
     count, seconds = len(cases), time.perf_counter() - started
-    return f"{right / count:.2f} | {valid / count:.2f} | {(peer.tokens - tokens) / count:.0f} | {seconds / count:.1f}"
+    used = (peer.tokens - tokens) / count
+    return f"{right / count:.2f} | {valid / count:.2f} | {used:.0f} | {seconds / count:.1f}"
 
 
 def main() -> None:
@@ -187,7 +188,8 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true")
     args = parser.parse_args()
     print(
-        "| row | task | accuracy | valid | tokens an item | seconds an item |\n|---|---|---|---|---|---|"
+        "| row | task | accuracy | valid | tokens an item | seconds an item |\n"
+        "|---|---|---|---|---|---|"
     )
     for row in args.rows:
         name, *variants = row.split("-")

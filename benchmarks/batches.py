@@ -53,7 +53,8 @@ async def in_flight() -> None:
             ai, started = kind(ail.agents.OpenAIAgent("m", url)), time.perf_counter()
             count = len(await drain(ai.map(ai.ask, ["x"] * 6_000, limit=100)))
             print(
-                f"{kind.__name__}: {count * 0.2 / (time.perf_counter() - started):.1f} of 100 in the server"
+                f"{kind.__name__}: {count * 0.2 / (time.perf_counter() - started):.1f} "
+                "of 100 in the server"
             )
 
 
@@ -73,7 +74,8 @@ async def soak() -> None:
             await remote.ask("x")
             if n + 1 in (1_000, 10_000):
                 print(
-                    f"{(n + 1) * 100:,} calls: {megabytes():.1f} MB, {threading.active_count()} threads, {psutil.Process().num_fds()} files"
+                    f"{(n + 1) * 100:,} calls: {megabytes():.1f} MB, "
+                    f"{threading.active_count()} threads, {psutil.Process().num_fds()} files"
                 )
 
 
@@ -94,7 +96,8 @@ async def jobs(store: str = "") -> None:
                 for _ in range(count)
             ]
             print(
-                f"{count} workers: {min(float(w.communicate()[0]) for w in workers):.0f} items a second"
+                f"{count} workers: {min(float(w.communicate()[0]) for w in workers):.0f} "
+                "items a second"
             )
 
 

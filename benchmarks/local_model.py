@@ -52,5 +52,6 @@ for lines in (0, 10, 100):
     notes = "".join(f"Shelf {lines + n} has maps.\n" for n in range(lines))
     questions = [notes + QUESTIONS[0], *QUESTIONS[1:]]
     print(
-        f"{lines} lines first: ail {seconds(with_ail, ai, questions):.1f} s, transformers {seconds(with_transformers, *plain, questions):.1f} s"
+        f"{lines} lines first: ail {seconds(with_ail, ai, questions):.1f} s, "
+        f"transformers {seconds(with_transformers, *plain, questions):.1f} s"
     )

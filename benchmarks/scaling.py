@@ -1,4 +1,4 @@
-"""CPU of each verb and feature with an instant agent, on both runtimes, at one size and ten times it."""
+"""CPU of each verb and feature with an instant agent, on both runtimes, at two sizes."""
 
 import argparse
 import asyncio

@@ -125,7 +125,10 @@ def main() -> None:
     ):
         (notes := Path(folder, "notes")).touch()
         store = sys.argv[1] if sys.argv[1:] else f"{folder}/desk.db"
-        options = "--factory --app-dir benchmarks --port {port} --workers 2 --log-level error --backlog 4096"
+        options = (
+            "--factory --app-dir benchmarks --port {port} --workers 2 --log-level error "
+            "--backlog 4096"
+        )
         env = {
             "DESK_MODEL": "m",
             "DESK_BASE_URL": f"{provider}/v1",

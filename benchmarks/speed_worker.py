@@ -1,4 +1,4 @@
-"""One library's side of speed.py: speed_worker.py LIBRARY URL. It times each workload named on its input."""
+"""One library's side of speed.py: speed_worker.py LIBRARY URL, with workloads on its input."""
 
 import asyncio
 import importlib

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server that costs almost nothing: stand_in.py [DELAY_SECONDS]. Prints its port."""
+"""A cheap OpenAI-compatible server: stand_in.py [DELAY_SECONDS]. It prints its port."""
 
 import asyncio
 import contextlib
@@ -47,7 +47,8 @@ def respond(body: bytes) -> bytes:
     if not request.get("stream"):
         choice = {"index": 0, "message": message, "finish_reason": finish}
         text = json.dumps(ENVELOPE | USAGE | {"object": "chat.completion", "choices": [choice]})
-        return f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(text)}\r\n\r\n{text}".encode()
+        head = f"content-type: application/json\r\ncontent-length: {len(text)}"
+        return f"HTTP/1.1 200 OK\r\n{head}\r\n\r\n{text}".encode()
     deltas = (
         [message]
         if call
@@ -63,7 +64,8 @@ def respond(body: bytes) -> bytes:
     frames = "".join(
         f"{len(e):x}\r\n{e}\r\n" for e in [*(f"data: {d}\n\n" for d in (*data, "[DONE]")), ""]
     )
-    return f"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n{frames}".encode()
+    head = "content-type: text/event-stream\r\ntransfer-encoding: chunked"
+    return f"HTTP/1.1 200 OK\r\n{head}\r\n\r\n{frames}".encode()
 
 
 async def serve(delay: float) -> None:

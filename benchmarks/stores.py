@@ -83,7 +83,8 @@ async def main() -> None:
         for kind in (ail.AsyncRuntime, ail.Runtime):
             for turns in (10, 1_000):
                 print(
-                    f"{kind.__name__}, after {turns} turns: +{await turn_cost(kind, store, turns):.2f} ms",
+                    f"{kind.__name__}, after {turns} turns: "
+                    f"+{await turn_cost(kind, store, turns):.2f} ms",
                     flush=True,
                 )
         for count in (10_000, 100_000):

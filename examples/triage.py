@@ -49,7 +49,7 @@ def rows_of(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
 def read_table(
     path: Path, column: str, encoding: str | None
 ) -> tuple[list[str], int, Iterator[list[str]]]:
-    """The header, the place of `column` in it, and the rows. The header is the row with that column."""
+    """The header, which is the row with `column`, that column's place in it, and the rows."""
     if encoding is None:
         best = from_path(path, cp_isolation=ENCODINGS).best()
         if best is None:

@@ -24,7 +24,8 @@ async def read_counts():
 
 
 def chunk(content, finish=None):
-    return f"data: {json.dumps({'choices': [{'delta': {'content': content}, 'finish_reason': finish}]})}\n\n"
+    choice = {"delta": {"content": content}, "finish_reason": finish}
+    return f"data: {json.dumps({'choices': [choice]})}\n\n"
 
 
 async def pieces(prompt, marks, fault):

@@ -1,4 +1,4 @@
-"""Cancellation and Ctrl-C at random moments leave no lock held, no task running and no half turn."""
+"""Cancellation and Ctrl-C at random moments leave no lock held, task running or half turn."""
 
 import asyncio
 import contextlib

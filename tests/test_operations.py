@@ -25,7 +25,8 @@ async def test_ask_frame():
         == "好"
     )
     assert agent.sent == [
-        "system: You are a helpful assistant executing a task as instructed.\nuser: 分析任务：登月，列出问题"
+        "system: You are a helpful assistant executing a task as instructed.\n"
+        "user: 分析任务：登月，列出问题"
     ]
 
 
@@ -72,7 +73,8 @@ async def test_extract_frame():
         "system: You are a precise data extractor. Return valid JSON only.\n"
         "user:\n[Source Text]\na {b}\n[Extraction Task]\n提取关键词列表\n"
         '[Target Schema]\n{"type": "array", "items": {"type": "string"}}\n'
-        "[Output Format]\nReturn only a valid JSON object matching the schema. Raw JSON, no markdown."
+        "[Output Format]\nReturn only a valid JSON object matching the schema. "
+        "Raw JSON, no markdown."
     ]
 
 
@@ -109,7 +111,8 @@ async def test_validate_frame_and_error():
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.reason, copy.content) == ("No source is given.", {"a": 1})
     assert agent.sent[0] == (
-        "system: You are a strict content validator.\nuser:\n[Content]\n25%\n[Condition]\nHas a number\n"
+        "system: You are a strict content validator.\nuser:\n[Content]\n25%\n"
+        "[Condition]\nHas a number\n"
         "[Output Format]\nLine 1: pass or fail\nLine 2: one-sentence reason (required on fail)"
     )
 

@@ -13,8 +13,9 @@ import ail.testing
 
 def test_the_export_lists():
     assert sorted(ail.__all__) == sorted(
-        """AIError AgentError BudgetError CancelError ConfigError ParseError StoreError TimeoutError ToolError
-        ValidationError ActResult AsyncConversation AsyncRuntime Conversation Image PDF Record Runtime agents
+        """AIError AgentError BudgetError CancelError ConfigError ParseError StoreError
+        TimeoutError ToolError ValidationError ActResult AsyncConversation AsyncRuntime
+        Conversation Image PDF Record Runtime agents
         sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
@@ -90,7 +91,8 @@ def test_importing_loads_nothing_heavy(first):
         "tenacity",
         "tqdm",
     }
-    code = f"import sys, {first}, ail, ail_sync; print(ail.Runtime is ail_sync.Runtime, {heavy} & set(sys.modules))"
+    code = f"import sys, {first}, ail, ail_sync\n"
+    code += f"print(ail.Runtime is ail_sync.Runtime, {heavy} & set(sys.modules))"
     assert python(code) == "True set()\n"
 
 

@@ -33,11 +33,73 @@ def table(*groups):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        (True, "true", "True.", " **TRUE** ", "`true`", '"true"', "Yes", "是", "是的。", "正确", "ｔｒｕｅ", "\ufefftrue\r\n", "```\ntrue\n```", "Answer: true", "The statement is true.", "Yes, it is true.", "True. Paris is the capital.", '{"answer": true}', "答案：是", "<think>false?</think>true", "It may be false.\n</think>\ntrue", "It has a number.\nAnswer: true"),
-        (False, "false", "No.", "否", "不是", "不正确", "不对。", "not true", "That is not true.", "No, it is not true.", "False: Rome is in Italy", "条件不成立"),
-        (REFUSED, "", "Not sure it's true", "true or false", "true/false", "true\nfalse", "Yes and no", "Yes, no", "No idea", "true?", "maybe true", "Probably true", "Yes, it is false.", "True, but only on Sundays", "不确定", "是否正确", "是不是", "trueish", "No, I cannot determine that.", "<think>true", "true</think>", "If it rained, true", "Reply with only: true or false", '{"error": true}', "It is false that this is true"),
+        (
+            True,
+            "true",
+            "True.",
+            " **TRUE** ",
+            "`true`",
+            '"true"',
+            "Yes",
+            "是",
+            "是的。",
+            "正确",
+            "ｔｒｕｅ",
+            "\ufefftrue\r\n",
+            "```\ntrue\n```",
+            "Answer: true",
+            "The statement is true.",
+            "Yes, it is true.",
+            "True. Paris is the capital.",
+            '{"answer": true}',
+            "答案：是",
+            "<think>false?</think>true",
+            "It may be false.\n</think>\ntrue",
+            "It has a number.\nAnswer: true",
+        ),
+        (
+            False,
+            "false",
+            "No.",
+            "否",
+            "不是",
+            "不正确",
+            "不对。",
+            "not true",
+            "That is not true.",
+            "No, it is not true.",
+            "False: Rome is in Italy",
+            "条件不成立",
+        ),
+        (
+            REFUSED,
+            "",
+            "Not sure it's true",
+            "true or false",
+            "true/false",
+            "true\nfalse",
+            "Yes and no",
+            "Yes, no",
+            "No idea",
+            "true?",
+            "maybe true",
+            "Probably true",
+            "Yes, it is false.",
+            "True, but only on Sundays",
+            "不确定",
+            "是否正确",
+            "是不是",
+            "trueish",
+            "No, I cannot determine that.",
+            "<think>true",
+            "true</think>",
+            "If it rained, true",
+            "Reply with only: true or false",
+            '{"error": true}',
+            "It is false that this is true",
+        ),
     ),
-)  # fmt: skip
+)
 def test_judge(reply, expected):
     assert outcome(reply, lambda ai: ai.judge("?")) is expected
 
@@ -45,13 +107,37 @@ def test_judge(reply, expected):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        (None, "pass", "Pass.", "PASS\nIt has one.", "Line 1: pass\nLine 2: fine", "通过", "**Pass**"),
-        ("No number.", "fail\nNo number.", "FAIL: No number.", "Line 1: fail\nLine 2: No number.", "Fail - No number.", "fail\r\nReason: No number.", '{"result": "fail", "reason": "No number."}'),
+        (
+            None,
+            "pass",
+            "Pass.",
+            "PASS\nIt has one.",
+            "Line 1: pass\nLine 2: fine",
+            "通过",
+            "**Pass**",
+        ),
+        (
+            "No number.",
+            "fail\nNo number.",
+            "FAIL: No number.",
+            "Line 1: fail\nLine 2: No number.",
+            "Fail - No number.",
+            "fail\r\nReason: No number.",
+            '{"result": "fail", "reason": "No number."}',
+        ),
         ("缺少数字", "不通过\n缺少数字", "未通过：缺少数字"),
         ("The content does not meet the condition: C", "fail"),
-        (REFUSED, "Line 1: pass or fail\nLine 2: one-sentence reason (required on fail)", "pass\nfail", "passable", "Pass\nThe content fails to give one.", "[Content]\nx\n[Condition]\nC\npass", "pass, but only just"),
+        (
+            REFUSED,
+            "Line 1: pass or fail\nLine 2: one-sentence reason (required on fail)",
+            "pass\nfail",
+            "passable",
+            "Pass\nThe content fails to give one.",
+            "[Content]\nx\n[Condition]\nC\npass",
+            "pass, but only just",
+        ),
     ),
-)  # fmt: skip
+)
 def test_validate(reply, expected):
     assert outcome(reply, lambda ai: ai.validate("x", "C")) == expected
 
@@ -59,12 +145,53 @@ def test_validate(reply, expected):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        ("Hammer", "2", "2.", "2. Hammer", "２", "(2)", "Option 2", "**2**", "hammer", '"Hammer".', "The answer is 2.", "I choose Hammer", "选项2", "第二个", "2、Hammer", '{"choice": 2}', "2\nA refund is no tool.", "2 because a refund is no tool", "<think>1 or 3</think>2"),
+        (
+            "Hammer",
+            "2",
+            "2.",
+            "2. Hammer",
+            "２",
+            "(2)",
+            "Option 2",
+            "**2**",
+            "hammer",
+            '"Hammer".',
+            "The answer is 2.",
+            "I choose Hammer",
+            "选项2",
+            "第二个",
+            "2、Hammer",
+            '{"choice": 2}',
+            "2\nA refund is no tool.",
+            "2 because a refund is no tool",
+            "<think>1 or 3</think>2",
+        ),
         ("refund", "refund", "1. refund"),
         ("refund status", "refund status", "3. Refund Status", "Answer: refund status"),
-        (REFUSED, "0", "4", "-1", "2.5", "1 or 2", "1, 2", "1. Hammer", "1. refund status", "3. refund", "1. refund\n2. Hammer\n3. refund status", "Not Hammer", "not 2", "None of them", "2 of them fit", "2?", "Maybe 2", "2\nActually, 3", "", "9" * 5000),
+        (
+            REFUSED,
+            "0",
+            "4",
+            "-1",
+            "2.5",
+            "1 or 2",
+            "1, 2",
+            "1. Hammer",
+            "1. refund status",
+            "3. refund",
+            "1. refund\n2. Hammer\n3. refund status",
+            "Not Hammer",
+            "not 2",
+            "None of them",
+            "2 of them fit",
+            "2?",
+            "Maybe 2",
+            "2\nActually, 3",
+            "",
+            "9" * 5000,
+        ),
     ),
-)  # fmt: skip
+)
 def test_pick(reply, expected):
     assert (
         outcome(reply, lambda ai: ai.pick("?", ["refund", "Hammer", "refund status"])) == expected
@@ -90,13 +217,43 @@ def test_pick_among_awkward_options(options, reply, expected):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        (["a", "b"], "1. a\n2. b", "Here is the plan:\r\n\r\n1) a\r\n\r\n2) b\r\n\r\nGood luck!", "- a\n- b", "[Step 1] a\n[Step 2] b", "Step 1: a\nStep 2: b", "１．a\n２．b", "1、a\n2、b", "一、a\n二、b", "第一步：a\n第二步：b", "（1）a\n（2）b", "① a\n② b", "1. a\n1. b", "1. a 2. b", '["a", "b"]', "```\n1. a\n2. b\n```", "**1.** a\n**2.** b", "<think>1. x</think>\n1. a\n2. b", " 1. a\n2. b"),
+        (
+            ["a", "b"],
+            "1. a\n2. b",
+            "Here is the plan:\r\n\r\n1) a\r\n\r\n2) b\r\n\r\nGood luck!",
+            "- a\n- b",
+            "[Step 1] a\n[Step 2] b",
+            "Step 1: a\nStep 2: b",
+            "１．a\n２．b",
+            "1、a\n2、b",
+            "一、a\n二、b",
+            "第一步：a\n第二步：b",
+            "（1）a\n（2）b",
+            "① a\n② b",
+            "1. a\n1. b",
+            "1. a 2. b",
+            '["a", "b"]',
+            "```\n1. a\n2. b\n```",
+            "**1.** a\n**2.** b",
+            "<think>1. x</think>\n1. a\n2. b",
+            " 1. a\n2. b",
+        ),
         (["a\n   - x\n   1. y\n   2. z", "b\nmore"], "1. a\n   - x\n   1. y\n   2. z\n2. b\nmore"),
         (["Add\n1.5 cups", "2 eggs"], "1. Add\n1.5 cups\n2. 2 eggs"),
         (["a", "b\n\n- c"], "1. a\n2. b\n\n- c"),
-        (REFUSED, "", "I cannot help with that.", "1. a\n2.", "a\n2. b", "1. a\n2. b\n1. c\n2. d", "1. a\n3. c", "[Goal]\nx\n[Output Format]\n1. a", "[]"),
+        (
+            REFUSED,
+            "",
+            "I cannot help with that.",
+            "1. a\n2.",
+            "a\n2. b",
+            "1. a\n2. b\n1. c\n2. d",
+            "1. a\n3. c",
+            "[Goal]\nx\n[Output Format]\n1. a",
+            "[]",
+        ),
     ),
-)  # fmt: skip
+)
 def test_plan(reply, expected):
     assert outcome(reply, lambda ai: ai.plan("?")) == expected
 
@@ -104,13 +261,55 @@ def test_plan(reply, expected):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        (ADA, JSON, f"```json\n{JSON}\n```", f"Sure! Here's the [requested] data: {JSON} Hope it helps.", f"\ufeff{JSON}", f"{JSON}\n{JSON}", f"[{JSON}]", f'{{"person": {JSON}}}', "{'name': 'Ada', 'age': 36,}", '{name: "Ada", /* years */ age: 36 // ok\n}', "｛“name”：“Ada”，“age”：３６｝", '{"Name": "Ada", "AGE": "３６"}', '{"name": "Ada", "age": 36.0, "extra": 1}', f'<think>{{"name": "Bob", "age": 1}}</think>{JSON}', f'Draft: {{"name": "Bob", "age": 1}}\n</think>\n{JSON}', f'It starts {{"name": \n</think>\n{JSON}'),
-        ({"name": "a </think> ```b``` {", "age": 1}, 'Here: {"name": "a </think> ```b``` {", "age": 1}', "{'name': 'a </think> ```b``` {', 'age': 1}"),
+        (
+            ADA,
+            JSON,
+            f"```json\n{JSON}\n```",
+            f"Sure! Here's the [requested] data: {JSON} Hope it helps.",
+            f"\ufeff{JSON}",
+            f"{JSON}\n{JSON}",
+            f"[{JSON}]",
+            f'{{"person": {JSON}}}',
+            "{'name': 'Ada', 'age': 36,}",
+            '{name: "Ada", /* years */ age: 36 // ok\n}',
+            "｛“name”：“Ada”，“age”：３６｝",
+            '{"Name": "Ada", "AGE": "３６"}',
+            '{"name": "Ada", "age": 36.0, "extra": 1}',
+            f'<think>{{"name": "Bob", "age": 1}}</think>{JSON}',
+            f'Draft: {{"name": "Bob", "age": 1}}\n</think>\n{JSON}',
+            f'It starts {{"name": \n</think>\n{JSON}',
+        ),
+        (
+            {"name": "a </think> ```b``` {", "age": 1},
+            'Here: {"name": "a </think> ```b``` {", "age": 1}',
+            "{'name': 'a </think> ```b``` {', 'age': 1}",
+        ),
         ({"name": "1.10", "age": 1}, '{"name": 1.10, "age": 1}', "{name: 1.10, age: 1}"),
         ({"name": "你好，世界：1 // x", "age": 1}, '{"name": "你好，世界：1 // x", "age": 1,}'),
-        (REFUSED, '{"name": "Ada", "age": 3', '{"name": "Ada"}', '{"name": "Ada", "age": true}', '{"name": "Ada", "age": 36.5}', '{"name": null, "age": 1}', f'{JSON} or {{"name": "Bob", "age": 1}}', f'{JSON} Correction: {{"name": "Bob"}}', f'{JSON} and {{"name": "Bob", "age":', '{"name": "A", "name": "B", "age": 1}', "{name: 'A', name: 'B', age: 1}", "{name: 'C:\\dir', age: 1}", f"<think>{JSON}", f"{JSON}</think>", f"So <think>{JSON}", f"[Source Text]\n{JSON}", f'{{"a": "x </think> {JSON}', '{"type": "object", "properties": {"name": {"type": "string"}, "age": {"type": "integer"}}}', f"{JSON}}}"),
+        (
+            REFUSED,
+            '{"name": "Ada", "age": 3',
+            '{"name": "Ada"}',
+            '{"name": "Ada", "age": true}',
+            '{"name": "Ada", "age": 36.5}',
+            '{"name": null, "age": 1}',
+            f'{JSON} or {{"name": "Bob", "age": 1}}',
+            f'{JSON} Correction: {{"name": "Bob"}}',
+            f'{JSON} and {{"name": "Bob", "age":',
+            '{"name": "A", "name": "B", "age": 1}',
+            "{name: 'A', name: 'B', age: 1}",
+            "{name: 'C:\\dir', age: 1}",
+            f"<think>{JSON}",
+            f"{JSON}</think>",
+            f"So <think>{JSON}",
+            f"[Source Text]\n{JSON}",
+            f'{{"a": "x </think> {JSON}',
+            '{"type": "object", "properties": '
+            '{"name": {"type": "string"}, "age": {"type": "integer"}}}',
+            f"{JSON}}}",
+        ),
     ),
-)  # fmt: skip
+)
 def test_extract_an_object(reply, expected):
     assert outcome(reply, lambda ai: ai.extract("text", PERSON)) == expected
 
@@ -118,13 +317,66 @@ def test_extract_an_object(reply, expected):
 @pytest.mark.parametrize(
     ("kind", "reply", "expected"),
     [
-        *[(float, r, 8.5) for r in ("8.5", '"8.5"', '{"rating": "8.5"}', '{"type": "number", "value": 8.5}', "８．５", "The rating is 8.5.", "评分：8.5", "```\n8.5\n```", "**8.5**")],
-        *[(float, r, REFUSED) for r in ('{"type": "number"}', "8.5/10", "8 or 9", "1,234", "85%", "3万", "10²", "It is not 5", "NaN", '"inf"', "1e999", "true", '{"a": 1, "b": 2}', '{"error": 404}', "null")],
-        *[(list[str], r, ["a", "b"]) for r in ('["a", "b"]', '{"keywords": ["a", "b"]}', "['a', 'b',]", '["a"，"b"]')],
-        *[(list[str], r, REFUSED) for r in ('["a", "b', '["a", null]', '["a", ...]', '["a", // ...\n]', '"a"', '{"type": "array", "items": {"type": "string"}}', '["a"]\n["b"]', '["a" "b"]')],
-        *[(list[int], r, REFUSED) for r in ("[1,000]", "According to [1], there are none.", "[0x10]", "[2024-01-05]")],
+        *[
+            (float, r, 8.5)
+            for r in (
+                "8.5",
+                '"8.5"',
+                '{"rating": "8.5"}',
+                '{"type": "number", "value": 8.5}',
+                "８．５",
+                "The rating is 8.5.",
+                "评分：8.5",
+                "```\n8.5\n```",
+                "**8.5**",
+            )
+        ],
+        *[
+            (float, r, REFUSED)
+            for r in (
+                '{"type": "number"}',
+                "8.5/10",
+                "8 or 9",
+                "1,234",
+                "85%",
+                "3万",
+                "10²",
+                "It is not 5",
+                "NaN",
+                '"inf"',
+                "1e999",
+                "true",
+                '{"a": 1, "b": 2}',
+                '{"error": 404}',
+                "null",
+            )
+        ],
+        *[
+            (list[str], r, ["a", "b"])
+            for r in ('["a", "b"]', '{"keywords": ["a", "b"]}', "['a', 'b',]", '["a"，"b"]')
+        ],
+        *[
+            (list[str], r, REFUSED)
+            for r in (
+                '["a", "b',
+                '["a", null]',
+                '["a", ...]',
+                '["a", // ...\n]',
+                '"a"',
+                '{"type": "array", "items": {"type": "string"}}',
+                '["a"]\n["b"]',
+                '["a" "b"]',
+            )
+        ],
+        *[
+            (list[int], r, REFUSED)
+            for r in ("[1,000]", "According to [1], there are none.", "[0x10]", "[2024-01-05]")
+        ],
         *[(str, r, "Ada") for r in ('"Ada"', "Ada", '{"name": "Ada"}', 'The name is "Ada".')],
-        *[(str, r, REFUSED) for r in ("I cannot find a name.", '{"type": "string"}', '{"error": "not found"}')],
+        *[
+            (str, r, REFUSED)
+            for r in ("I cannot find a name.", '{"type": "string"}', '{"error": "not found"}')
+        ],
         (bool, "True", True),
         (bool, '{"paid": "否"}', False),
         (int | None, "None", None),
@@ -132,7 +384,7 @@ def test_extract_an_object(reply, expected):
         (dict[str, int], '{"A": "1", "a": 2}', {"A": 1, "a": 2}),
         (list, "[" * 101 + "]" * 101, REFUSED),
     ],
-)  # fmt: skip
+)
 def test_extract_other_types(kind, reply, expected):
     assert outcome(reply, lambda ai: ai.extract("She is Ada.", kind)) == expected
 
@@ -140,10 +392,23 @@ def test_extract_other_types(kind, reply, expected):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        ({"relevance": 0.85, "depth": 0.6}, '{"relevance": "0.85", "depth": 0.6}', "Relevance: 0.85\r\nDepth: 0.60", "- **relevance**：0.85\n- depth: .6"),
-        (REFUSED, '{"relevance": 8.5, "depth": 0.6}', '{"relevance": -0.1, "depth": 0.6}', '{"relevance": 0.8}', "relevance: 1/10\ndepth: 1", "relevance: 1\ndepth: 1\ndepth: 0", '{"relevance": <score from 0.0 to 1.0>, "depth": 1}'),
+        (
+            {"relevance": 0.85, "depth": 0.6},
+            '{"relevance": "0.85", "depth": 0.6}',
+            "Relevance: 0.85\r\nDepth: 0.60",
+            "- **relevance**：0.85\n- depth: .6",
+        ),
+        (
+            REFUSED,
+            '{"relevance": 8.5, "depth": 0.6}',
+            '{"relevance": -0.1, "depth": 0.6}',
+            '{"relevance": 0.8}',
+            "relevance: 1/10\ndepth: 1",
+            "relevance: 1\ndepth: 1\ndepth: 0",
+            '{"relevance": <score from 0.0 to 1.0>, "depth": 1}',
+        ),
     ),
-)  # fmt: skip
+)
 def test_eval(reply, expected):
     assert (
         outcome(reply, lambda ai: ai.eval("x", type={"relevance": float, "depth": "how deep"}))
@@ -201,7 +466,28 @@ CALLS = [
     lambda ai: ai.validate("t", "c"),
     act,
 ]
-FRAGMENTS = [*"{}[]\"',:\\\n .-e0129ab²①｛｝：，“”是不十", "true", "null", "//", "/*", "*/", "```", "<think>", "</think>", '"name"', '"age"', '"tool"', '"args"', '"answer"', '"properties"', "1. ", "pass", "fail", "\ud800", "Step "]  # fmt: skip
+FRAGMENTS = [
+    *"{}[]\"',:\\\n .-e0129ab²①｛｝：，“”是不十",
+    "true",
+    "null",
+    "//",
+    "/*",
+    "*/",
+    "```",
+    "<think>",
+    "</think>",
+    '"name"',
+    '"age"',
+    '"tool"',
+    '"args"',
+    '"answer"',
+    '"properties"',
+    "1. ",
+    "pass",
+    "fail",
+    "\ud800",
+    "Step ",
+]
 NOISE = st.lists(st.sampled_from(FRAGMENTS), max_size=16).map("".join)
 TEXTS = st.text(max_size=12) | NOISE.filter(lambda text: "\ud800" not in text)
 VALUES = st.recursive(
@@ -253,7 +539,28 @@ def test_no_step_is_dropped(steps):
     assert replying("\n".join(f"{n}. {step}" for n, step in enumerate(steps, 1))).plan("?") == steps
 
 
-DEGENERATE = ["[", "{", "[]", "[[],", '{"a":', "<think>", "</think>", "<think></think>", '"', "'", "\\", "1. a\n", "1", " ", "\n", "true ", "```", "/*", "“", "- a\n"]  # fmt: skip
+DEGENERATE = [
+    "[",
+    "{",
+    "[]",
+    "[[],",
+    '{"a":',
+    "<think>",
+    "</think>",
+    "<think></think>",
+    '"',
+    "'",
+    "\\",
+    "1. a\n",
+    "1",
+    " ",
+    "\n",
+    "true ",
+    "```",
+    "/*",
+    "“",
+    "- a\n",
+]
 
 
 @pytest.mark.parametrize("unit", DEGENERATE)

@@ -56,7 +56,8 @@ async def test_two_workers_on_one_conversation_see_each_other(database):
 
 WORKER = """
 import sys, ail, ail.testing, os
-with ail.Runtime(ail.testing.ScriptedAgent(ask="r", validate=True), store=sys.argv[1]) as ai, ai.context(id="c"):
+agent = ail.testing.ScriptedAgent(ask="r", validate=True)
+with ail.Runtime(agent, store=sys.argv[1]) as ai, ai.context(id="c"):
     for n in range(25):
         ai.ask(f"{sys.argv[2]}{n}")
     with ai.retry():

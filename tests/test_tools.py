@@ -38,7 +38,8 @@ async def test_the_frame_and_one_step():
     assert vector_search("q", 1) == ["q"]
     assert agent.sent == [
         "system: You are an autonomous agent. Select the most appropriate tool and call it.\n"
-        "user:\n[Task]\nFind 2\n[Available Tools]\n1. vector_search(query: str, top_k: int) -> list\n"
+        "user:\n[Task]\nFind 2\n[Available Tools]\n"
+        "1. vector_search(query: str, top_k: int) -> list\n"
         "Search vector database for semantically similar documents.\n[Output Format]\n"
         '{"tool": "<name>", "args": {"param": value}}\nTo answer with no tool: {"answer": "..."}\n'
         "Raw JSON only."

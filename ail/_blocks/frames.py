@@ -211,15 +211,15 @@ class Block:
         return None
 
     def body(self, count: int | None = None) -> CodeType:
-        """The first `count` statements, or all. Raises NotRepeatableError if they cannot run again."""
+        """The first `count` statements, or all. NotRepeatableError if they cannot run again."""
         if not self.is_current():
             raise NotRepeatableError("its source file has been edited since it was imported")
         last = self.node.body[-1]
         if count is None and last in self.jumps:
             if not replay.only_ends_block(self.source, self.node, last):
                 raise NotRepeatableError(
-                    f"it ends in `{type(last).__name__.lower()}`, and the failure did not come from "
-                    "an `ai.validate(...)` statement of the block itself"
+                    f"it ends in `{type(last).__name__.lower()}`, and the failure did not come "
+                    "from an `ai.validate(...)` statement of the block itself"
                 )
         count = count or len(self.node.body)
         if count not in self._bodies:

@@ -55,7 +55,7 @@ class Source:
     def matches(self, code: CodeType, node: ast.stmt) -> bool:
         """Whether `node` is what `code` was compiled from.
 
-        Bytecode cannot be compared whole, since pytest rewrites asserts and a notebook compiles each
+        Bytecode cannot be compared whole: pytest rewrites asserts, and a notebook compiles each
         statement alone. What can be is the names, constants and operators at each line and column.
         """
         running = set(_facts(code))

@@ -30,7 +30,8 @@ def seconds_of(duration: Duration) -> float:
         seconds = duration
     if not seconds >= 0:
         raise ConfigError(
-            f'{duration!r} is not a duration. Use "500ms", "30s", "2m", "1h", seconds or a timedelta.'
+            f"{duration!r} is not a duration. "
+            'Use "500ms", "30s", "2m", "1h", seconds or a timedelta.'
         )
     return seconds
 

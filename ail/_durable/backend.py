@@ -127,7 +127,7 @@ def _release_all() -> None:
         lease.release()
 
 
-# DBOS's threads are joined before `atexit` runs, and a workflow that is still waiting would hang that.
+# DBOS's threads are joined before `atexit` runs, and a waiting workflow would hang that.
 threading._register_atexit(_release_all)  # type: ignore[attr-defined]
 
 

@@ -111,6 +111,7 @@ def encode(value: Any) -> Any:
         return {"$": "attachment", "value": [value.media_type, value.data]}
     if _is_data(kind):
         return {"$": name_of(kind), "value": _fields(value)}
+    base: Any
     for base in (str, float, list, dict):  # such as the result of `act`
         if isinstance(value, base):
             return encode(base(value))
@@ -118,7 +119,7 @@ def encode(value: Any) -> Any:
 
 
 def _fields(value: Any) -> Any:
-    kind = type(value)
+    kind: Any = type(value)
     if hasattr(kind, "_fields"):
         return [encode(item) for item in value]
     try:
@@ -158,7 +159,8 @@ def decode(data: Any) -> Any:
     kind: Any = class_named(name)
     if kind is None or not _is_data(kind):
         raise ConfigError(
-            f"The journal holds a {name}, which is not loaded. Define it at module level, and import it."
+            f"The journal holds a {name}, which is not loaded. "
+            "Define it at module level, and import it."
         )
     return (
         kind._make(decode(value))

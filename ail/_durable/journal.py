@@ -57,7 +57,7 @@ class Journal:
         self._lock = threading.Lock()
 
     def features_then(self) -> frozenset[str] | None:
-        """What the agent could do when this operation first ran. It must ask in the same way now."""
+        """What the agent could do when this operation first ran, so that it asks the same way."""
         position = POSITION.get()
         return self._features.get(position.path) if position else None
 
@@ -115,9 +115,9 @@ class Step:
         self.is_done = earlier is not None
         if earlier is not None and earlier.get("call") != self._entry.get("call"):
             raise ConfigError(
-                f"This durable run has reached the {kind} call {name}, where it made a different call "
-                "before. Its code must take the same path each time: get the time, random numbers and "
-                "outside data through a tool, and use ai.parallel() for concurrency."
+                f"This durable run has reached the {kind} call {name}, where it made a different "
+                "call before. Its code must take the same path each time: get the time, random "
+                "numbers and outside data through a tool, and use ai.parallel() for concurrency."
             )
         self._entry = earlier or self._entry
 

@@ -91,7 +91,7 @@ class _Run:
         self._seen: str | None = payload.get("run")
 
     async def carry_on(self, joins: bool = True) -> Any:
-        """The run's result. If a live process has the run, wait for it or, unless `joins`, give SKIPPED."""
+        """The run's result. If a live process has it, wait if `joins`, or else give SKIPPED."""
         try:
             while not await to_completion(self._claim, owner=self._engine):
                 if not joins:
@@ -123,7 +123,7 @@ class _Run:
         """Take the run over, as a new workflow that starts with the old one's journal."""
         assert self._backend is not None
         workflows = self._latest()
-        payload = self._payload | {"run": os.urandom(12).hex(), "entries": []}
+        payload: Entry = self._payload | {"run": os.urandom(12).hex(), "entries": []}
         if workflows:
             latest, earlier = workflows[0], workflows[0].input["args"][0]
             if latest.status in UNFINISHED:

@@ -55,9 +55,7 @@ class Budget:
             ("tokens", tokens, int),
             ("cost", cost, int | float),
         ):
-            if cap is not None and (
-                isinstance(cap, bool) or not isinstance(cap, kind) or not cap >= 0
-            ):  # type: ignore[arg-type]
+            if cap is not None and (type(cap) is bool or not isinstance(cap, kind) or not cap >= 0):
                 raise ConfigError(f"`{name}` must be a number from 0 up, not {cap!r}.")
         check_prices(prices)
         self.caps = Spend(*(math.inf if cap is None else cap for cap in (calls, tokens, cost)))

@@ -78,7 +78,7 @@ class Pace:
         return max(self._per_call, tokens * self._per_token)
 
     async def take(self, tokens: int) -> None:
-        """Wait for this call's turn. Only the first in line books one, so a slowdown reaches all."""
+        """Wait for this call's turn. Only the first in line books, so a slowdown reaches all."""
         async with self._gate:
             timetable = SHARED_TIMETABLE.get() or self._local
             if (delay := await timetable.book(self._share(tokens) * self._stretch)) > 0:

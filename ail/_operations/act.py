@@ -1,6 +1,5 @@
 """`act`: lets the model call tools."""
 
-import json
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -153,7 +152,7 @@ def _native_turns(done: _Round) -> list[Message]:
 def _prompted_turns(done: _Round) -> list[Message]:
     turns = []
     for intent, output in zip(done.intents, done.outputs, strict=True):
-        written = f'{{"tool": {json.dumps(intent.tool.name, ensure_ascii=False)}, "args": {render(intent.arguments)}}}'
+        written = render({"tool": intent.tool.name, "args": intent.arguments})
         result = sections(("Tool Result", fenced(output) or '""'))
         turns += [
             Message("assistant", written),

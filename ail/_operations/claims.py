@@ -23,7 +23,7 @@ class Claim(NamedTuple):
 
 
 def claim_in(instruction: Text) -> Claim:
-    """The longest placeholder value is the data. In an f-string, it is what punctuation sets off."""
+    """The data is the longest placeholder value or, in an f-string, what punctuation sets off."""
     text, _, template, values = instruction
     if values:
         name = max(values, key=lambda key: len(values[key]))

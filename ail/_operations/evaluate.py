@@ -87,7 +87,7 @@ class Eval(Operation[Any]):
         )
 
     async def _expected_score(self, turn: Turn, name: str) -> float | None:
-        frame = f"{self._inputs({name: self.dimensions[name]})}\n{sections(('Output Format', GRADE_FORMAT))}"
+        frame = f"{self._inputs({name: self.dimensions[name]})}\n[Output Format]\n{GRADE_FORMAT}"
         grades = await weigh_labels(turn, frame, GRADES, role="You are an objective evaluator.")
         # "0" may also be the start of "0.9", so a reply that goes on is not a grade.
         is_grade = grades.on_format and not re.match(r"\s*\d[.\d]\d", grades.reply.text)

@@ -1,4 +1,4 @@
-"""Yes-or-no decisions: by the model's label where it is sure, and by weighing evidence where not."""
+"""Yes-or-no decisions: by the model's label where it is sure, and by evidence where not."""
 
 import math
 import re
@@ -131,7 +131,7 @@ async def _by_itself(turn: Turn, statement: str) -> float:
 
 
 async def support_for(turn: Turn, statements: list[str], data: str) -> list[float]:
-    """How much likelier, in nats, each statement is as a description of `data` than of a neutral text."""
+    """How much likelier, in nats, each statement is to describe `data` than a neutral text."""
     requests = [
         turn.aside(
             f'Describe this text: "{text}"', EVALUATOR, choices=tuple(statements), prefill=""

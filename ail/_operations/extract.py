@@ -77,7 +77,8 @@ class Extract(Operation[Any]):
             for name in schema["properties"]
             for field in [self.target.as_object["properties"][name]]
         )
-        frame = f'Text: "{self.source.text}"\n\n{self.hint}\nCopy the words of the text that give these, as JSON: {wanted}'
+        task = f"Copy the words of the text that give these, as JSON: {wanted}"
+        frame = f'Text: "{self.source.text}"\n\n{self.hint}\n{task}'
         return await turn.read(
             turn.request(frame, schema=schema), read, None if wanted else Reply("{}")
         )

@@ -1,4 +1,4 @@
-"""Scores options by how likely the model is to write each one, so that their order cannot matter."""
+"""Scores options by how likely the model is to write each, so that order cannot matter."""
 
 import re
 

@@ -17,7 +17,7 @@ def render_items(
 
 
 def entry(label: str) -> str:
-    """A label as a list entry. One of several lines is fenced, or it could pass for more entries."""
+    """A label as a list entry. One of several lines is fenced, or it could pass for several."""
     text = fence(label) if len(label.splitlines()) > 1 else fenced(label)
     return label if text is label else f"\n{text}"
 

@@ -11,7 +11,8 @@ _LEAD = re.compile(
     rf"(?:i(?: would|'d| will)? (?:choose|pick|select|go with):? |我?(?:选择|选)了?:? ?)?{LEAD_IN}"
 )
 _NUMBERED = re.compile(
-    r"(?:option|choice|number|no\.|选项|第|#)? ?[(\[]?(\d{1,6}|[一二三四五六七八九十])[)\]]?(?:个|项|号)?"
+    r"(?:option|choice|number|no\.|选项|第|#)? ?"
+    r"[(\[]?(\d{1,6}|[一二三四五六七八九十])[)\]]?(?:个|项|号)?"
     r"(?:$|[.。、:,)](?!\d) ?| - | (?=[(\"]|because\b)|(?<=[)\]]) ?| (?=(.)))"
 )
 _CHINESE_DIGITS = "一二三四五六七八九十"

@@ -23,7 +23,7 @@ _BULLET = re.compile(r"[-*+–]\s+|[•·●▪]\s*")
 
 
 def read_steps(reply: str) -> list[str]:
-    """The steps in order. Lines under a step stay with it; only prose around the list is dropped."""
+    """The steps in order. Lines under a step stay with it; prose around the list is dropped."""
     text = without_reasoning(reply).removeprefix("\ufeff").strip("\r\n")
     refuse_echo(text)
     lines = text.splitlines()

@@ -24,8 +24,9 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
 _MARKUP = re.compile(r"```\w*(?=\s*\n)|[*`]+|</?(?:answer|output|result)>")
 
 DOUBT = re.compile(
-    r"\b(?:not (?:\w+ )?(?:sure|certain|clear|enough)|unsure|uncertain|unclear|unknown|maybe|perhaps"
-    r"|possibly|probably|partly|partially|depends|no idea|don't know|do not know|impossible to|hard to"
+    r"\b(?:not (?:\w+ )?(?:sure|certain|clear|enough)|unsure|uncertain|unclear|unknown|maybe"
+    r"|perhaps|possibly|probably|partly|partially|depends|no idea|don't know|do not know"
+    r"|impossible to|hard to"
     r"|(?:cannot|can't|can not|unable to) (?:be )?(?:\w+ly )?"
     r"(?:tell|say|determine|know|decide|answer|verify|judge|choose|help)\w*"
     r"|wait|actually|however|but|unless|instead|on second thought|correction|just kidding)\b"
@@ -34,7 +35,8 @@ DOUBT = re.compile(
 LEAD_IN = (
     r"(?:(?:so|therefore|thus|well|sure|ok|okay|所以|因此),? ?)?"
     r"(?:(?:(?:the|my|this) )?(?:(?:final|correct|best|right|chosen|selected) )?"
-    r"(?:answer|verdict|result|choice|option|conclusion|output|response|line 1) ?(?:is:?|:|would be)"
+    r"(?:answer|verdict|result|choice|option|conclusion|output|response|line 1)"
+    r" ?(?:is:?|:|would be)"
     r"|(?:最终|我的|正确)?(?:答案|回答|结论|结果|判断|选择)(?:是|为)?:?)? ?"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!;])\s+|(?<=[。])")

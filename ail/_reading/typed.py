@@ -20,7 +20,7 @@ _CITATION = re.compile(r"\w ?\[\d{1,3}\](?:[,，]| [a-z])")
 def read_typed(reply: str, target: Target, source: str = "", as_object: bool = False) -> Any:
     """The one value of the target's type in a reply.
 
-    `source` is the text it was taken from, and `as_object` says that `target.as_object` was asked for.
+    `source` is the text it was taken from. `as_object` says that `target.as_object` was asked for.
     """
     values, prose = find_json(reply)
     if as_object and target.is_wrapped:

@@ -8,7 +8,8 @@ from ail._reading.text import DOUBT, LEAD_IN, folded, sentences, short_answer
 
 _YES = "true|yes|correct|是的?|对的?|正确的?|真的?|成立|满足|符合"
 _NO = (
-    "false|no|incorrect|untrue|not true|not correct|否|不是的?|不对的?|不正确的?|错误?的?|假的?|不成立"
+    "false|no|incorrect|untrue|not true|not correct"
+    "|否|不是的?|不对的?|不正确的?|错误?的?|假的?|不成立"
     "|不满足|不符合|不"
 )
 _PASS = f"pass(?:ed|es)?|通过|合格|{_YES}"

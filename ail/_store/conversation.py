@@ -50,7 +50,7 @@ class StoredConversation(Conversation):
         attempt = current_attempt()
         if attempt is not None and not attempt.can_wait:
             raise ConfigError(
-                "A stored conversation is saved as its `retry` block ends, and that must be awaited. "
+                "A stored conversation is saved as its `retry` block ends, which must be awaited. "
                 "Write `async with attempt:` or `async with ai.retry():`."
             )
         log = await blocking(self._logs.read, *self._name, owner=self._database)

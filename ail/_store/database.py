@@ -93,8 +93,8 @@ class Database:
         if version != schema.VERSION:
             self.close()
             raise ConfigError(
-                f"The store {self.url.database} has format version {version}, and this release reads "
-                f"version {schema.VERSION}. Upgrade ail-sdk; the store has not been changed."
+                f"The store {self.url.database} has format version {version}, and this release "
+                f"reads version {schema.VERSION}. Upgrade ail-sdk; the store has not been changed."
             )
 
     def close(self) -> None:

@@ -38,7 +38,8 @@ POSTGRESQL = Dialect(
     lock_schema="SELECT pg_advisory_xact_lock(hashtext('ail_schema'))",
     create_index=(
         "CREATE TABLE ail_memory_tokens"
-        " (id bigint PRIMARY KEY REFERENCES ail_memories ON DELETE CASCADE, tokens text[] NOT NULL)",
+        " (id bigint PRIMARY KEY REFERENCES ail_memories ON DELETE CASCADE,"
+        " tokens text[] NOT NULL)",
         "CREATE INDEX ON ail_memory_tokens USING gin (tokens) WITH (fastupdate = off)",
     ),
     add_tokens="INSERT INTO ail_memory_tokens VALUES (:id, string_to_array(:tokens, ' '))",

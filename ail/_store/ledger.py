@@ -31,7 +31,7 @@ class JobLedger:
     def _update(
         self, values: dict[str, object], *conditions: sa.ColumnElement[bool]
     ) -> tuple[bool, Spend, float]:
-        """Change the job's row if the conditions hold. Returns whether, the totals, and its lead on now."""
+        """Change the job's row if the conditions hold. Returns whether, the totals and the wait."""
         mine = (jobs.c.owner == self._row["owner"]) & (jobs.c.name == self._row["name"])
         columns = jobs.c.calls, jobs.c.tokens, jobs.c.cost, jobs.c.free_at - self._now()
         with self._database.writing() as connection:

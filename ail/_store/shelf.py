@@ -151,7 +151,7 @@ class StoredShelf:
         return [(items[id].content, scores[id]) for id in ids if id in items]
 
     def _keyword_matches(self, connection: sa.Connection, user: str, query: Query) -> list[int]:
-        """Memories by the rarity of the words that they share, with a bounded read for each word."""
+        """Memories by the rarity of the words that they share, with a bounded read a word."""
         find = sa.text(
             f"{self._dialect.matching} {self._dialect.newest_first} LIMIT {MATCHES_PER_TERM}"
         )

@@ -56,15 +56,16 @@ class Cassette(ChatAgent):
             return stored["agent"], stored["calls"]
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise ConfigError(
-                f"{self._path} is not a cassette ({error}). Record it with Cassette(path, agent), or "
-                "with pytest --record-cassettes."
+                f"{self._path} is not a cassette ({error}). Record it with Cassette(path, agent), "
+                "or with pytest --record-cassettes."
             ) from error
 
     def assert_all_played(self) -> None:
         """Fail if the code made fewer calls than were recorded."""
         if left := [call for calls in self._unplayed.values() for call in calls]:
             raise ScriptError(
-                f"{len(left)} calls in {self._path} were not made, such as:\n{_text(left[0]['request'])}"
+                f"{len(left)} calls in {self._path} were not made, such as:\n"
+                + _text(left[0]["request"])
             )
 
     async def complete(self, request: Request) -> Reply:

@@ -16,7 +16,7 @@ _DONE: Any = object()
 
 
 class Call(NamedTuple):
-    """One request to a `ScriptedAgent`. `prompt` is its last message, and `messages` all of them."""
+    """One request to a `ScriptedAgent`. `prompt` is the last of its `messages`."""
 
     operation: str
     prompt: str

@@ -23,7 +23,7 @@ def _messages(messages: list[Message], **extra: str) -> str:
 
 
 class Exporter:
-    """One span. Its attributes hold no prompt, reply or error message unless those are asked for."""
+    """One span. It holds no prompt, reply or error message unless those are asked for."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope

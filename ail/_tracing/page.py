@@ -15,11 +15,13 @@ STYLE = """
 .ail b { color: #1f2430; margin-right: 8px }
 .ail .figures { color: #697086; font-size: 12px; text-align: right }
 .ail .track { position: relative; height: 10px }
-.ail .track i { position: absolute; height: 100%; min-width: 2px; border-radius: 2px; background: #c3c8d6 }
+.ail .track i { position: absolute; height: 100%; min-width: 2px; border-radius: 2px;
+  background: #c3c8d6 }
 .ail .operation i { background: #8fa8ee } .ail .model i { background: #3b62d9 }
 .ail .tool i, .ail .ui i, .ail .memory i { background: #1d9a6c }
 .ail .failed i { background: #d9534a } .ail .failed .what, .ail .failed b { color: #b3362e }
-.ail pre { margin: 4px 0 8px; padding: 8px 10px; background: #f6f7fa; border-left: 3px solid #c3c8d6;
+.ail pre { margin: 4px 0 8px; padding: 8px 10px; background: #f6f7fa;
+  border-left: 3px solid #c3c8d6;
   white-space: pre-wrap; overflow-wrap: anywhere; font-size: 12px }
 .ail pre.output { border-color: #3b62d9 } .ail pre.error { border-color: #d9534a }
 """
@@ -54,7 +56,9 @@ def _rows(span: Span, depth: int, start: float, total: float) -> str:
     gist = escape((span.error or span.output or span.input)[:200])
     return (
         f'<details><summary class="{span.kind}{failed}">'
-        f'<span class="what" style="padding-left:{indent}"><b>{escape(title(span))}</b>{gist}</span>'
-        f'<span class="figures">{figures(span)}</span><span class="track"><i style="{bar}"></i></span>'
+        f'<span class="what" style="padding-left:{indent}">'
+        f"<b>{escape(title(span))}</b>{gist}</span>"
+        f'<span class="figures">{figures(span)}</span>'
+        f'<span class="track"><i style="{bar}"></i></span>'
         f"</summary>{texts}</details>"
     ) + "".join(_rows(child, depth + 1, start, total) for child in span.children)

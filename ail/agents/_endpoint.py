@@ -25,7 +25,8 @@ JSON = dict[str, Any]
 
 LONGEST_WAIT = 120.0
 _SPENT = re.compile(
-    r"insufficient_quota|credit_balance|spend_limit|billing_hard_limit|insufficient balance|arrearage",
+    r"insufficient_quota|credit_balance|spend_limit|billing_hard_limit|insufficient balance"
+    r"|arrearage",
     re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
@@ -95,7 +96,7 @@ class Endpoint:
         for name, value in headers.items():
             if not (f"{name}{value}".isascii() and f"{name}{value}".isprintable()):
                 raise ConfigError(
-                    f"The {name!r} header, or the API key in it, has a character that cannot be sent."
+                    f"The {name!r} header, or the key in it, has a character that cannot be sent."
                 )
             if re.search("auth|key|token|secret", name, re.IGNORECASE):
                 protect(value.removeprefix("Bearer "))

@@ -11,7 +11,8 @@ from ail.agents._endpoint import Endpoint, ProviderError
 
 _REFUSALS = {
     "format": r"response_format|output_config|output format|json_object|schema|grammar",
-    "tools": r"support(?:s|ing)? (?:tool|function)|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)",
+    "tools": r"support(?:s|ing)? (?:tool|function)"
+    r"|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)",
 }
 
 

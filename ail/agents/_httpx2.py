@@ -6,10 +6,11 @@ from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
+    Iterable,
     Iterator,
 )
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import anyio
 import anyio.lowlevel
@@ -92,10 +93,10 @@ class _Chunks(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         self._chunks, self._aclose = chunks, aclose
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._chunks)
+        return iter(cast(Iterable[bytes], self._chunks))
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._chunks)
+        return aiter(cast(AsyncIterable[bytes], self._chunks))
 
     async def aclose(self) -> None:
         if self._aclose is not None:
@@ -115,7 +116,7 @@ _ANY_REQUEST = httpx2.Request("POST", "/")
 
 
 class GivenClient:
-    """The user's own httpx2 client, with its proxies, certificates and hooks. It is theirs to close."""
+    """The user's own httpx2 client, with its proxies, certificates and hooks. They close it."""
 
     def __init__(self, client: object) -> None:
         if not isinstance(client, httpx2.Client | httpx2.AsyncClient):

@@ -1,4 +1,4 @@
-"""Requests through the `openai` package's client, which knows Azure's and gateways' addresses and keys."""
+"""Requests through the `openai` package's client, which knows how to reach Azure or a gateway."""
 
 from typing import Any
 from urllib.parse import urlsplit

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable
 from threading import Event
-from typing import Any
+from typing import Any, TypeVar
 
 import llguidance
 import llguidance.hf
@@ -22,6 +22,9 @@ CACHED_PROMPTS = 3
 CHUNK_TOKENS = 512
 REPETITION_PENALTY = 1.1
 _ESCAPE = "\U0010fffd"  # a private-use character
+
+F = TypeVar("F")
+_inference: Callable[[F], F] = torch.inference_mode()
 
 
 def load(kind: Any, name: str, device: str | None) -> tuple[Any, Any]:
@@ -64,7 +67,7 @@ class Transformer:
             raise ConfigError(f"{name!r} has no chat template. Use an instruction-tuned model.")
         config = self._model.config.get_text_config()
         layers = set(getattr(config, "layer_types", None) or ())
-        # Sliding-window and recurrent layers forget, so their caches cannot be cut back or branched.
+        # Sliding-window and recurrent layers forget, so their caches cannot be cut back or forked.
         self.can_rewind = layers == {"full_attention"} or not (
             layers or getattr(config, "sliding_window", None)
         )
@@ -108,12 +111,12 @@ class Transformer:
             )
         if len(ids) >= self._window:
             raise ContextOverflowError(
-                f"The prompt has {len(ids)} tokens, and the model's context window is {self._window}."
+                f"The prompt has {len(ids)} tokens, and the context window is {self._window}."
             )
         return ids
 
     def _start(self, ids: list[int], abandoned: Event) -> tuple[_Prefix, torch.Tensor, int]:
-        """Read a prompt. Returns its prefix, the next token's logits, and how many tokens were reused."""
+        """Read a prompt. Returns its prefix, the next token's logits, and the tokens reused."""
         shared = [prefix.shared_with(ids[:-1]) for prefix in self._prefixes]
         reused = max(shared, default=0) if self.can_rewind else 0
         prefix = _Prefix(transformers.DynamicCache(config=self._model.config))
@@ -143,7 +146,7 @@ class Transformer:
     def _tensor(self, rows: object) -> torch.Tensor:
         return torch.tensor(rows, device=self._model.device)
 
-    @torch.inference_mode()
+    @_inference
     def first_token(self, request: Request, abandoned: Event) -> Reply:
         """How likely the reply is to start with each choice, in any of its usual spellings."""
         ids = self._prompt(request)
@@ -156,7 +159,7 @@ class Transformer:
             scores.append(logprobs[list(tokens)].logsumexp(0).item())
         return Reply(finish="length", logprobs=tuple(scores), usage=Usage(len(ids), 1, reused))
 
-    @torch.inference_mode()
+    @_inference
     def score(self, request: Request, abandoned: Event) -> Reply:
         """The log-probability of each whole choice after the prefill."""
         ids = self._prompt(request)
@@ -181,7 +184,7 @@ class Transformer:
         )
 
     def _continuations(self, prefix: _Prefix, endings: list[list[int]]) -> list[float]:
-        """Scores all but the first token of each ending, in one pass, each seeing only the prefix."""
+        """Scores each ending after its first token, in one pass, each seeing only the prefix."""
         length = len(prefix.ids)
         owners = self._tensor([index for index, ending in enumerate(endings) for _ in ending])
         offsets = self._tensor([offset for ending in endings for offset in range(len(ending))])
@@ -202,7 +205,7 @@ class Transformer:
         )
         return list(totals.tolist())
 
-    @torch.inference_mode()
+    @_inference
     def generate(
         self, request: Request, abandoned: Event, emit: Callable[[str], None] | None
     ) -> Reply:

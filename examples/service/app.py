@@ -1,4 +1,4 @@
-"""A support desk: streamed chat, history and memory for each visitor, and refunds that they approve.
+"""A support desk: streamed chat, history and memory for each visitor, and refunds they approve.
 
     python examples/service/app.py --base-url http://127.0.0.1:8080/v1 --model my-model
     python examples/service/app.py      # a small model in this process
