@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
@@ -21,6 +20,8 @@ nox.options.reuse_venv = "yes"
 ROOT = Path(__file__).parent
 CACHE = Path(os.environ.get("AIL_CACHE", ROOT / ".cache"))
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MEASURED_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+TOOLS_TEMPLATE = ("--chat-template-file", "tests/tools_template.jinja")
 TESTED_TORCH = "torch==2.13.0"
 FRAME_TESTS = [
     f"tests/test_{name}.py"
@@ -35,19 +36,8 @@ def conda(session: nox.Session, name: str, *packages: str) -> Path:
         manager = shutil.which("micromamba") or shutil.which("conda")
         if manager is None:
             session.error("This session needs micromamba or conda on PATH.")
-        session.run(
-            manager,
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            *packages,
-            external=True,
-            silent=True,
-        )
+        create = "create -qy --override-channels -c conda-forge -p".split()
+        session.run(manager, *create, prefix, *packages, external=True, silent=True)
         (prefix / "ready").touch()
     return prefix / "bin"
 
@@ -88,21 +78,8 @@ def llama_server(session: nox.Session, model: str, *flags: object) -> Iterator[s
         session.install("gguf", "huggingface_hub", "safetensors", "ml_dtypes")
         session.run("python", "tests/make_gguf.py", model, weights)
     address = f"http://127.0.0.1:{(port := free_port())}"
-    command = [
-        program,
-        "-m",
-        weights,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "-c",
-        4096,
-        "-np",
-        1,
-        "--no-ui",
-        *flags,
-    ]
+    options = f"--host 127.0.0.1 --port {port} -c 4096 -np 1 --no-ui".split()
+    command = [program, "-m", weights, *options, *flags]
     with serving(command, lambda: urllib.request.urlopen(f"{address}/health").close()):
         yield f"{address}/v1"
 
@@ -120,42 +97,25 @@ def postgres_server(session: nox.Session) -> Iterator[str]:
             programs = (
                 shutil.copytree(programs.parent, Path(folder, "programs"), symlinks=True) / "bin"
             )
-        setup = [
-            programs / "initdb",
-            "-D",
-            "data",
-            "-U",
-            "postgres",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-        ]
+        setup = [programs / "initdb", *"-D data -U postgres -A trust -E UTF8 --no-locale".split()]
         subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, **as_user)
-        command = [
-            programs / "postgres",
-            "-D",
-            "data",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            port,
-            "-k",
-            folder,
-            "-N",
-            300,
-        ]
+        options = f"-D data -h 127.0.0.1 -p {port} -N 300".split()
+        command = [programs / "postgres", *options, "-k", folder]
         probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
         with serving(command, lambda: subprocess.run(probe, check=True), **as_user):
             yield f"postgresql://postgres@127.0.0.1:{port}"
+
+
+def pytest(session: nox.Session, *arguments: str, **env: str) -> None:
+    """Runs pytest, and leaves its coverage data for the `coverage` session."""
+    session.run("coverage", "run", "-m", "pytest", *arguments, *session.posargs, env=env)
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """Every test that needs no server, model or browser."""
     session.install("-e", ".[test]")
-    session.run("pytest", *session.posargs)
+    pytest(session)
 
 
 @nox.session
@@ -172,11 +132,11 @@ def lint(session: nox.Session) -> None:
 def frames(session: nox.Session, version: str) -> None:
     """The code that depends on the interpreter, on the other Python versions."""
     python = conda(session, f"python{version}", f"python={version}", "pip") / "python"
-    needed = "pytest pytest-asyncio pytest-timeout hypothesis trio ipykernel".split()
-    session.run(
-        python, "-m", "pip", "install", "-q", "-e", ".", *needed, external=True, silent=True
+    install = (
+        "-m pip install -q -e . pytest pytest-asyncio pytest-timeout hypothesis trio ipykernel"
     )
-    session.run(python, "-m", "pytest", *FRAME_TESTS, external=True)
+    session.run(python, *install.split(), external=True, silent=True)
+    session.run(python, "-m", "pytest", *FRAME_TESTS, *session.posargs, external=True)
 
 
 @nox.session
@@ -185,17 +145,9 @@ def llama(session: nox.Session) -> None:
     session.install("-e", ".[test]")
     with (
         llama_server(session, TEST_MODEL) as plain,
-        llama_server(
-            session, TEST_MODEL, "--chat-template-file", "tests/tools_template.jinja"
-        ) as with_tools,
+        llama_server(session, TEST_MODEL, *TOOLS_TEMPLATE) as with_tools,
     ):
-        session.run(
-            "pytest",
-            "-m",
-            "llama",
-            *session.posargs,
-            env={"LLAMA_URL": plain, "LLAMA_TOOLS_URL": with_tools},
-        )
+        pytest(session, "-m", "llama", LLAMA_URL=plain, LLAMA_TOOLS_URL=with_tools)
 
 
 @nox.session
@@ -203,22 +155,21 @@ def postgres(session: nox.Session) -> None:
     """The tests of stores and durable runs, on a real PostgreSQL."""
     session.install("-e", ".[test]")
     with postgres_server(session) as url:
-        session.run("pytest", "-m", "postgres", *session.posargs, env={"POSTGRES_URL": url})
+        pytest(session, "-m", "postgres", POSTGRES_URL=url)
 
 
 @nox.session
 def browser(session: nox.Session) -> None:
     """The support desk's page, in the Chromium that is on PATH."""
     session.install("-e", ".[test]", "playwright")
-    session.run("pytest", "-m", "browser", *session.posargs)
+    pytest(session, "-m", "browser")
 
 
 @nox.session
 def model(session: nox.Session) -> None:
     """The local agent and embedder, and the examples, on real models."""
-    session.install(TESTED_TORCH)
-    session.install("-e", ".[test,local,examples]")
-    session.run("pytest", "-m", "model", *session.posargs)
+    session.install(TESTED_TORCH, "-e", ".[test,local]")
+    pytest(session, "-m", "model")
 
 
 @nox.session(reuse_venv=False)
@@ -226,11 +177,49 @@ def package(session: nox.Session) -> None:
     """Installs from a built wheel and from a git URL, and runs outside the checkout."""
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
         session.run("python", "-m", "pip", "wheel", "-q", "--no-deps", ROOT)
-        for source in (next(Path(folder).glob("*.whl")), f"git+{ROOT.as_uri()}"):
+        # A repository of the files as they are now, committed or not.
+        git = ["git", "--git-dir", "repo/.git", "-c", "user.name=t", "-c", "user.email=t@t.test"]
+        session.run("git", "init", "-q", "repo", external=True)
+        for step in ("add -A", "commit -qm snapshot"):
+            session.run(*git, "--work-tree", ROOT, *step.split(), external=True)
+        for source in (next(Path(folder).glob("*.whl")), f"git+{Path(folder, 'repo').as_uri()}"):
             session.install(str(source))
             session.run("python", shutil.copy(ROOT / "tests" / "installed.py", folder))
             session.run("python", "-m", "pip", "uninstall", "-qy", "ail-sdk")
 
 
-if __name__ == "__main__":
-    sys.exit(nox.main())
+@nox.session
+def coverage(session: nox.Session) -> None:
+    """Branch coverage of the sessions that have been run since the last report."""
+    session.install("coverage")
+    session.run("coverage", "combine", "-q")
+    session.run("coverage", "report")
+
+
+@nox.session
+def speed(session: nox.Session) -> None:
+    """CPU a call, beside six other libraries."""
+    session.install("uv")
+    environments = ("--environments", CACHE / "peers")
+    session.run("python", "benchmarks/speed.py", *environments, *session.posargs)
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Another script of benchmarks/. An argument POSTGRES stands for a server started for it."""
+    script, *arguments = session.posargs or ["scaling"]
+    session.install(TESTED_TORCH, "-e", ".[test,local]", "psutil")
+    with contextlib.ExitStack() as stack:
+        if "POSTGRES" in arguments:
+            url = stack.enter_context(postgres_server(session))
+            arguments[arguments.index("POSTGRES")] = f"{url}/postgres"
+        session.run("python", f"benchmarks/{script}.py", *arguments)
+
+
+@nox.session
+def accuracy(session: nox.Session) -> None:
+    """Accuracy on labelled files, beside three other libraries on one llama.cpp server."""
+    session.install(TESTED_TORCH, "-e", ".[local]", "uv")
+    with llama_server(session, MEASURED_MODEL, *TOOLS_TEMPLATE) as url:
+        options = ("--base-url", url, "--environments", CACHE / "peers")
+        session.run("python", "benchmarks/accuracy.py", *options, *session.posargs)

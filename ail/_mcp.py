@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -37,12 +38,19 @@ class MCPServer:
             raise ConfigError(
                 'Give an MCP server as a URL, or as a command in a list: ["python", "server.py"].'
             )
-        self._connect = functools.partial(library.Client, server)
+        self._library, self._server = library, server
         self._allow = None if allow is None else _names(allow)
         self._confirm = confirm if isinstance(confirm, bool) else _names(confirm)
         self._prefix = prefix
         self._drive = drive
         self._client: Any = None
+
+    def _connect(self) -> Any:
+        library, server = self._library, self._server
+        if isinstance(server, library.StdioServerParameters):
+            # A notebook's or a test's `sys.stderr` is no file that a child process could write to.
+            server = library.stdio_client(server, errlog=sys.__stderr__)
+        return library.Client(server)
 
     async def _serve(self, ready: Promise[Toolbox]) -> None:
         """The client's whole life, in one task, as its cancel scopes require."""

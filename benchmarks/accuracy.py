@@ -1,7 +1,6 @@
 """Accuracy of judge, pick, extract and act on labelled files, beside other libraries.
 
-    python benchmarks/accuracy.py --intents a.jsonl --slots b.jsonl --tools c.jsonl \\
-        --base-url http://127.0.0.1:8080/v1 --rows ail-local ail instructor pydantic_ai dspy
+    nox -s accuracy -- --intents a.jsonl --slots b.jsonl --tools c.jsonl
 
 Each file has one JSON object a line:
     intents  {"text": ..., "label": ...}
@@ -14,14 +13,18 @@ import argparse
 import importlib
 import inspect
 import json
+import os
 import random
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pydantic
+from environments import ENVIRONMENTS, QUIET, install
 
 SLOT_HINT = "Extract the details that the message gives, in its own words. Use null for the others."
 PYTHON_TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "dict": dict}
@@ -172,8 +175,8 @@ def main() -> None:
     parser.add_argument(
         "--rows",
         nargs="+",
-        default=["ail-local"],
-        help="ail takes the suffixes -local, -fstring, -plain and -raw",
+        default=["ail-local", "ail", "instructor", "pydantic_ai", "dspy"],
+        help="ail takes the suffixes -local, -fstring, -plain and -labels",
     )
     parser.add_argument(
         "--tasks",
@@ -186,13 +189,18 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true")
+    parser.add_argument("--environments", type=Path, default=ENVIRONMENTS)
+    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    print(
-        "| row | task | accuracy | valid | tokens an item | seconds an item |\n"
-        "|---|---|---|---|---|---|"
-    )
+    if not args.as_peer:
+        print("| row | task | accuracy | valid | tokens an item | seconds an item |")
+        print("|---|---|---|---|---|---|", flush=True)
     for row in args.rows:
         name, *variants = row.split("-")
+        if name != "ail" and not args.as_peer:
+            command = [install(args.environments, name), *sys.argv, "--as-peer", "--rows", row]
+            subprocess.run(command, check=True, env=os.environ | QUIET)
+            continue
         peer = importlib.import_module(f"accuracy_peers.{name}").Peer(
             args.model, args.base_url, *variants
         )

@@ -6,42 +6,16 @@ import os
 import random
 import statistics
 import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import stand_in
+from environments import ENVIRONMENTS, PACKAGES, QUIET, install
 from workloads import CHECKS
 
 HERE = Path(__file__).resolve().parent
-PACKAGES = {
-    "ail": [str(HERE.parent)],
-    "ail_fast": [f"{HERE.parent}[fast]"],
-    "dspy": ["dspy"],
-    "instructor": ["instructor"],
-    "agno": ["agno", "openai"],
-    "langchain": ["langchain", "langchain-openai"],
-    "openai_agents": ["openai-agents"],
-    "pydantic_ai": ["pydantic-ai-slim[openai]"],
-}
-QUIET = {
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "PYDANTIC_AI_NO_BANNER": "1",
-    "AGNO_TELEMETRY": "false",
-    "DO_NOT_TRACK": "1",
-}
 UNITS = {"first_answer": "CPU ms", "fan_out": "CPU ms", "fan_out_wall": "ms"}
-
-
-def install(folder: Path, row: str) -> Path:
-    python = folder / row / "bin" / "python"
-    if not python.exists():
-        subprocess.run(["uv", "venv", "-q", "-p", sys.executable, folder / row], check=True)
-    command = ["uv", "pip", "install", "-q", "--compile-bytecode", "--reinstall-package", "ail-sdk"]
-    subprocess.run([*command, "-p", python, *PACKAGES[row]], check=True)
-    return python
 
 
 @contextlib.contextmanager
@@ -103,7 +77,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", default=list(PACKAGES), choices=list(PACKAGES))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--fan-outs", type=int, default=2)
-    parser.add_argument("--environments", type=Path, default=HERE.parent / ".cache" / "peers")
+    parser.add_argument("--environments", type=Path, default=ENVIRONMENTS)
     args = parser.parse_args()
     results = measure(
         {row: install(args.environments, row) for row in args.rows}, args.rounds, args.fan_outs

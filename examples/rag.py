@@ -23,6 +23,11 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_QUESTION = "How much does a late tool cost?"
 PASSAGE_CHARS = 800
 SURE = 0.8
+RIVAL_WITHIN = 0.01  # a small model mixes two passages up, so a second must be as good as the first
+ANSWER = (
+    "Context: {reference}{notes}\n\nQuestion: {q}\n"
+    "Answer with the sentence of the context that says so, word for word."
+)
 NO_ANSWER = "I cannot answer that from these documents."
 
 
@@ -91,7 +96,8 @@ def answering(ai: ail.Runtime, question: str, passages: list[Passage]) -> list[P
         for passage in passages:
             ai.judge('The text answers the question "{q}": {text}', q=question, text=passage.text)
     chances = {p: d.value * (d.probability or 1) for p, d in zip(passages, made, strict=True)}
-    return sorted((p for p in passages if chances[p] >= SURE), key=lambda p: -chances[p])[:2]
+    needed = max([SURE, *(chance - RIVAL_WITHIN for chance in chances.values())])
+    return sorted((p for p in passages if chances[p] >= needed), key=lambda p: -chances[p])[:2]
 
 
 def retrieve(ai: ail.Runtime, index: Index, question: str, info: QueryInfo) -> list[Passage]:
@@ -110,9 +116,13 @@ def retrieve(ai: ail.Runtime, index: Index, question: str, info: QueryInfo) -> l
 def reason(ai: ail.Runtime, question: str, reference: str) -> str:
     notes = ""
     for step in ai.plan("Answer in at most three short steps: {q}", q=question)[:3]:
-        prompt = "{reference}\n{notes}\nIn one sentence, from the text above: {step}"
-        notes += ai.ask(prompt, reference=reference, notes=notes, step=step).strip() + "\n"
+        prompt = "{reference}{notes}\nIn one sentence, from the text above: {step}"
+        notes += "\n" + ai.ask(prompt, reference=reference, notes=notes, step=step).strip()
     return notes
+
+
+def numbers_in(text: str) -> set[str]:
+    return set(re.findall(r"\d+", unicodedata.normalize("NFKC", text)))
 
 
 def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
@@ -135,10 +145,11 @@ def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
             notes = reason(ai, question, reference)
 
     ai.show("3. Writing the answer, and checking it")
-    prompt = "{reference}\n{notes}\nAnswer from the text above, in one sentence: {q}"
     try:
         with ai.retry(max=3):
-            draft = ai.ask(prompt, reference=reference, notes=notes, q=question)
+            draft = ai.ask(ANSWER, reference=reference, notes=notes, q=question)
+            if invented := numbers_in(draft) - numbers_in(f"{reference} {question}"):
+                raise ail.ValidationError(f"The context has no number {min(invented)}.", draft)
             ai.validate(draft, "It is supported by this: {reference}", reference=reference)
             if ai.eval(draft, "It answers the question: {q}", q=question) < 0.5:
                 raise ail.ValidationError("It does not answer the question.", draft)
@@ -160,6 +171,7 @@ def main() -> None:
     parser.add_argument(
         "--base-url", help="an OpenAI-compatible server; without it the model runs here"
     )
+    parser.add_argument("--max-tokens", type=int, default=500, help="the longest reply")
     args = parser.parse_args()
 
     passages = read_passages(args.folder)
@@ -167,9 +179,9 @@ def main() -> None:
         sys.exit(f"There is no Markdown or text to read in {args.folder}.")
     try:
         agent = (
-            ail.agents.OpenAIAgent(args.model, args.base_url)
+            ail.agents.OpenAIAgent(args.model, args.base_url, max_tokens=args.max_tokens)
             if args.base_url
-            else ail.agents.LocalAgent(args.model)
+            else ail.agents.LocalAgent(args.model, max_tokens=args.max_tokens)
         )
         with ail.Runtime(agent) as ai:
             ai.show(f"Question: {args.question}")

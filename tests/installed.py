@@ -16,7 +16,16 @@ with ai.timeout("1m"), ai.retry():
     ai.validate(record, "Large")
 assert record.n == 2
 
-for extra, use in {"local": lambda: ail.agents.LocalAgent("any")}.items():
+USES = [
+    ("local", lambda: ail.agents.LocalAgent("any")),
+    ("local", ail.agents.LocalEmbedder),
+    ("store", lambda: ail.Runtime(ScriptedAgent(), store="a.db")),
+    ("durable", lambda: ai.map(str, [1], job="j")),
+    ("prices", lambda: ai.budget(cost=1)),
+    ("mcp", lambda: ai.mcp(["server"])),
+    ("fast", lambda: ail.agents.OpenAIAgent("m", "http://127.0.0.1", http_client="aiohttp")),
+]
+for extra, use in USES:
     try:
         use()
     except ail.ConfigError as error:

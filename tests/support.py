@@ -110,10 +110,10 @@ def replying(*replies):
     return ail.Runtime(Replies(*replies))
 
 
-def python(code, *args, **options):
+def python(code, *args, timeout=100, **options):
     """Run a script in a new interpreter, and return what it printed."""
     command = [sys.executable, *args] if args else [sys.executable, "-c", textwrap.dedent(code)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr, done.stderr
     return done.stdout
@@ -137,3 +137,15 @@ def listening(port, *arguments, **options):
             yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
+
+
+def example_program(page, folder):
+    """A page's Python blocks as one file, each on its own lines, and what they say they print."""
+    lines, in_code = [], False
+    for line in page.read_text("utf-8").splitlines():
+        in_code &= line != "```"
+        lines.append(line if in_code else "")
+        in_code |= line == "```python"
+    program = folder / "example.py"
+    program.write_text("\n".join(lines), "utf-8")
+    return program, [line.removeprefix("# => ") for line in lines if line.startswith("# => ")]

@@ -8,7 +8,7 @@ from real_model import get_weather, run_every_operation
 from support import ROOT, both, python
 
 import ail
-from ail.agents import OpenAIAgent
+from ail.agents import AnthropicAgent, OpenAIAgent
 
 pytestmark = pytest.mark.llama
 
@@ -19,9 +19,39 @@ def openai(server="LLAMA_URL", **options):
     )
 
 
+def anthropic(server="LLAMA_URL", **extra_body):
+    extra_body = {"temperature": 0} | extra_body
+    return AnthropicAgent("smol", os.environ[server], max_tokens=200, extra_body=extra_body)
+
+
 def test_every_operation():
     with ail.Runtime(openai()) as ai:
         run_every_operation(ai)
+
+
+@pytest.mark.parametrize("make", [openai, anthropic])
+@both
+async def test_a_chat_and_its_streams(make):
+    async with ail.AsyncRuntime(make()) as ai, ai.budget(tokens=10_000) as budget:
+        chat = ai.conversation("Reply in one short sentence.")
+        assert "Paris" in await chat.ask("What is the capital of France?")
+        pieces = [piece async for piece in chat.stream("What is the capital of Italy?")]
+        assert len(pieces) > 2
+        assert chat.history[-1].content == "".join(pieces)
+        assert (budget.calls, budget.tokens > 50) == (2, True)
+
+
+def test_a_growing_object():
+    with ail.Runtime(openai()) as ai:
+        *growing, last = ai.stream("Ada is 36.", type={"name": str, "age": int})
+    assert growing
+    assert (type(last.name), type(last.age)) == (str, int)
+
+
+def test_tools_over_anthropics_protocol():
+    with ail.Runtime(anthropic("LLAMA_TOOLS_URL", tool_choice={"type": "any"})) as ai:
+        result = ai.conversation(tools=[get_weather]).act("What is the weather in Paris?")
+    assert result == f"Sunny in {result.calls[-1].args['city']}"
 
 
 @both
@@ -50,9 +80,8 @@ async def test_overflow_length_and_timeout():
 def test_the_examples_that_use_a_server(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", os.environ["LLAMA_URL"])
     assert python("", "examples/hello_async.py", cwd=ROOT).strip()
-    printed = python(
-        "", "examples/rag.py", "Who won the cup?", "--base-url", os.environ["LLAMA_URL"], cwd=ROOT
-    )
+    options = ["--base-url", os.environ["LLAMA_URL"], "--max-tokens", "100"]
+    printed = python("", "examples/rag.py", "Which bus goes there?", *options, cwd=ROOT)
     assert "Answer: " in printed or "UNCHECKED" in printed
     from fastapi.testclient import TestClient
 

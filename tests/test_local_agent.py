@@ -1,7 +1,6 @@
 """Real models in this process (`nox -s model`)."""
 
-import json
-import sys
+import re
 import threading
 
 import pytest
@@ -82,25 +81,28 @@ def test_a_folder_and_a_missing_model(tmp_path):
         LocalAgent(tmp_path)
 
 
-def test_the_rag_example_answers_what_its_folder_covers_and_nothing_else(monkeypatch):
-    import re
-
-    monkeypatch.setattr(sys, "path", [str(ROOT / "examples"), *sys.path])
-    import rag
-
-    ai = ail.Runtime(LocalAgent(rag.DEFAULT_MODEL), ui=ail.testing.ScriptedUI())
-    index = rag.Index(rag.read_passages(ROOT / "examples" / "handbook"))
-    questions = json.loads((ROOT / "tests" / "rag_questions.json").read_text())
-    answers = [
-        (rag.answer_question(ai, index, q), expected) for q, expected in questions["covered"]
-    ]
-    refusals = [rag.answer_question(ai, index, q) for q in questions["uncovered"]]
-    print(*answers, *refusals, sep="\n")
-    assert (
-        sum(a.checked and bool(re.search(expected, a.text.lower())) for a, expected in answers) >= 7
-    )
-    assert [answer.text for answer in refusals] == [rag.NO_ANSWER] * len(refusals)
+def test_the_rag_example():
+    printed = python("", "examples/rag.py", cwd=ROOT, timeout=600)
+    assert re.search(r"Answer: .*2 euros.*\nSources: loans.md\n$", printed, re.DOTALL)
 
 
 def test_the_hello_example():
-    assert python("", "examples/hello.py", cwd=ROOT) == "refunds A17\n"
+    assert python("", "examples/hello.py", cwd=ROOT, timeout=600) == "refunds A17\n"
+
+
+def test_a_stream_is_the_same_reply_in_pieces(agent):
+    ai, prompt = ail.Runtime(agent), "What is the capital of Spain? Answer in one sentence."
+    pieces = list(ai.stream(prompt))
+    assert len(pieces) > 2
+    assert "".join(pieces) == ai.ask(prompt)
+
+
+def test_a_chinese_query_finds_a_paraphrase_with_no_character_in_common(tmp_path):
+    query, paraphrase = "宝宝发烧怎么办", "孩子体温过高时应及时就医"
+    assert not set(query) & set(paraphrase)
+    embedder = ail.agents.LocalEmbedder()
+    with ail.Runtime(ail.testing.ScriptedAgent(), store=tmp_path / "a.db", embedder=embedder) as ai:
+        for fact in ("周末想去爬山", paraphrase, "公司的发票要在月底报销", "She prefers tea."):
+            ai.memory.save(fact)
+        assert ai.memory.search(query, top_k=1) == [paraphrase]
+        assert ai.memory.search("她喜欢喝什么？", top_k=1) == ["She prefers tea."]

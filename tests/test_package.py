@@ -19,9 +19,7 @@ def test_the_export_lists():
         sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
-        assert {n for n in vars(module) if n[0].isalpha()} - {"testing"} == set(
-            module.__all__
-        )
+        assert {n for n in vars(module) if n[0].isalpha()} - {"testing"} == set(module.__all__)
 
 
 def signatures(thing):

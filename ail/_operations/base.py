@@ -1,6 +1,6 @@
 """What all operations share: building requests, asking again, and noting what to record."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -44,6 +44,7 @@ class Turn:
         self.checkpoint = conversation.state.checkpoint
         self._features_then: frozenset[str] | None = None
         self.advice = ""
+        self.known_verdicts: Sequence[float] = ()  # what `evidence` has learnt of the model
         self.make_room: Callable[[], Awaitable[bool]] | None = None
         self.entries: tuple[Message, ...] = ()
         self.reached: Checkpoint | None = None

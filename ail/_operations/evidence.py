@@ -1,28 +1,38 @@
-"""Yes-or-no decisions: by the model's label where it is sure, and by evidence where not."""
+"""Weighs a claim for a model too small for its yes or no to mean much."""
 
 import math
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
+from statistics import fmean
 
 from ail._messages import Request
-from ail._operations.base import Turn
+from ail._operations.base import ASSISTANT, Turn
 from ail._operations.claims import Claim
-from ail._operations.decision import CONFIDENT, agrees, softmax, vote, weigh_labels
+from ail._operations.decision import CONFIDENT, softmax
 
 EVALUATOR = "You are a precise evaluator."
 SURE = math.log(CONFIDENT / (1 - CONFIDENT))
+KNOWN_CLAIMS = ("Snow is white.", "Snow is black.")
 
-# A small model's yes or no says little by itself, so it is compared with what the model makes of
-# texts that have no subject: one request and one remark. See docs/accuracy.md for the weights.
+# Each measure is compared with that of texts with no subject: one request and one remark.
 NEUTRAL_TEXTS = (
     "Hi, I have a problem with my order. Can you help me?",
     "Thanks, that is all for now.",
 )
-KNOWN_CLAIMS = ("Snow is white.", "Snow is black.")
-VERDICT_WEIGHT = 5.0
-EVIDENCE_NEEDED = 3.5
-EVIDENCE_SCALE = 3.0
+# The questions put to the model, with their system texts and weights. See docs/accuracy.md.
+QUESTIONS = (
+    ('Text: "{data}"\n\nBased on the text, is the following true?\n{claim}', ASSISTANT, 1.5),
+    (
+        'Text: "{data}"\nClaim: {claim}\nDoes the text support the claim? Answer Yes or No.',
+        EVALUATOR,
+        3.0,
+    ),
+)
+SHARE_WEIGHT = 10.0
+EVIDENCE_NEEDED = 3.6
+# A claim explains only so much of a text, so a long one counts as this many nats and characters.
+LONG_TEXT_NATS = 80.0
+LONG_TEXT_CHARS = 300
 
 _YES_NO = ("Yes", "No")
 _IS_IT_RIGHT = "\n\nIs that right? Answer Yes or No."
@@ -33,59 +43,22 @@ _FIRST_VERB = re.compile(
 )
 
 
-class Verdict(NamedTuple):
-    """`reason` is None where the model was not asked for one."""
-
-    holds: bool
-    reason: str | None
-    probability: float | None
-
-
-async def decide(
-    turn: Turn,
-    frame: Callable[[bool], str],
-    labels: tuple[str, str],
-    read: Callable[[str], tuple[bool, str]],
-    claim: Callable[[], Claim],
-) -> Verdict:
-    """Decide between two labels, the affirmative first. `frame(True)` has its data left blank."""
-    first = None
-    if turn.supports("logprobs"):
-        weighed = await weigh_labels(turn, frame(False), labels)
-        first, chance = weighed.reply, None
-        plain = bool(weighed.probabilities) and agrees(
-            weighed, lambda t: read(t)[0], not weighed.best
-        )
-        if plain and weighed.is_confident:
-            chance = weighed.probabilities[0]
-        elif weighed.probabilities and turn.supports("scoring") and not turn.operation.attachments:
-            chance = await weigh_claim(turn, claim())
-        elif plain and weighed.on_format:
-            lean = await _log_odds(
-                turn, turn.aside(frame(True), turn.operation.role, choices=labels)
-            )
-            # A model that is sure about a blank has understood it, and that is no bias.
-            chance = _chance(
-                first.logprobs[0] - first.logprobs[1] - (lean if abs(lean) < SURE else 0)
-            )
-        if chance is not None:
-            reason = (
-                read(first.text)[1] if plain and first.finish == "stop" and first.text else None
-            )
-            return Verdict(
-                chance > 0.5, reason if weighed.is_confident else None, max(chance, 1 - chance)
-            )
-    (holds, reason), share = await vote(turn, frame(False), read, first, key=lambda each: each[0])
-    return Verdict(holds, reason, share)
-
-
-def _chance(log_odds: float) -> float:
+def chance_of(log_odds: float) -> float:
     return softmax([log_odds, 0.0])[0]
 
 
-async def _log_odds(turn: Turn, request: Request) -> float:
+async def log_odds_of(turn: Turn, request: Request) -> float:
+    """Of the request's first choice against its second."""
     logprobs = (await turn.send(request)).logprobs
     return logprobs[0] - logprobs[1] if logprobs else 0.0
+
+
+async def needs_help(turn: Turn) -> bool:
+    """Whether evidence can be had, and the model cannot tell a plain truth from a falsehood."""
+    if turn.operation.attachments or not turn.supports("scoring"):
+        return False
+    truth, falsehood = await _known_verdicts(turn)
+    return truth - falsehood < 2 * SURE
 
 
 async def weigh_claim(turn: Turn, claim: Claim) -> float:
@@ -94,7 +67,7 @@ async def weigh_claim(turn: Turn, claim: Claim) -> float:
     log_odds = await (
         _about_data(turn, statement, claim.data) if claim.data else _by_itself(turn, statement)
     )
-    return _chance(-log_odds if negated else log_odds)
+    return chance_of(-log_odds if negated else log_odds)
 
 
 def _affirmative(statement: str) -> tuple[str, bool]:
@@ -110,46 +83,54 @@ def _affirmative(statement: str) -> tuple[str, bool]:
     return statement[:start] + statement[end:], True
 
 
-async def is_discerning(turn: Turn) -> bool:
-    """Whether the model can tell a plain truth from a plain falsehood, and so needs no help."""
-    truth, falsehood = await _known_verdicts(turn)
-    return truth - falsehood >= 2 * SURE
+async def _verdict(turn: Turn, question: str, system: str) -> float:
+    return await log_odds_of(turn, turn.aside(question, system, choices=_YES_NO, prefill=""))
 
 
-async def _known_verdicts(turn: Turn) -> list[float]:
-    return [
-        await _log_odds(
-            turn, turn.aside(f"{each}{_IS_IT_RIGHT}", EVALUATOR, choices=_YES_NO, prefill="")
-        )
-        for each in KNOWN_CLAIMS
-    ]
+async def _known_verdicts(turn: Turn) -> Sequence[float]:
+    if not turn.known_verdicts:
+        turn.known_verdicts = [
+            await _verdict(turn, f"{each}{_IS_IT_RIGHT}", EVALUATOR) for each in KNOWN_CLAIMS
+        ]
+    return turn.known_verdicts
 
 
 async def _by_itself(turn: Turn, statement: str) -> float:
     asked = turn.request(f"{statement}{_IS_IT_RIGHT}", EVALUATOR, choices=_YES_NO, prefill="")
-    return await _log_odds(turn, asked) - sum(await _known_verdicts(turn)) / len(KNOWN_CLAIMS)
+    return await log_odds_of(turn, asked) - fmean(await _known_verdicts(turn))
 
 
-async def support_for(turn: Turn, statements: list[str], data: str) -> list[float]:
-    """How much likelier, in nats, each statement is to describe `data` than a neutral text."""
-    requests = [
-        turn.aside(
-            f'Describe this text: "{text}"', EVALUATOR, choices=tuple(statements), prefill=""
-        )
+async def _scores(turn: Turn, prompt: str, *replies: str) -> tuple[float, ...]:
+    return (await turn.send(turn.aside(prompt, EVALUATOR, choices=replies, prefill=""))).logprobs
+
+
+async def as_descriptions(
+    turn: Turn, statements: list[str], data: str
+) -> list[tuple[float, float]]:
+    """Each statement's log-probability as a description of `data`, and of a neutral text."""
+    rows = [
+        await _scores(turn, f'Describe this text: "{text}"', *statements)
         for text in (data, *NEUTRAL_TEXTS)
     ]
-    rows = [(await turn.send(request)).logprobs for request in requests]
-    return [own - max(neutral) for own, *neutral in zip(*rows, strict=True)]
+    return [(own, max(neutral)) for own, *neutral in zip(*rows, strict=True)]
 
 
 async def _about_data(turn: Turn, statement: str, data: str) -> float:
-    async def verdict(text: str) -> float:
-        question = f'Text: "{text}"\n\nBased on the text, is the following true?\n{statement}'
-        return await _log_odds(turn, turn.aside(question, choices=_YES_NO, prefill=""))
+    evidence, is_weak = -EVIDENCE_NEEDED, await needs_help(turn)
+    for question, system, weight in QUESTIONS:
+        own = await _verdict(turn, question.format(data=data, claim=statement), system)
+        if not is_weak:
+            return own
+        neutral = [
+            await _verdict(turn, question.format(data=text, claim=statement), system)
+            for text in NEUTRAL_TEXTS
+        ]
+        evidence += weight * (own - fmean(neutral))
 
-    own, *neutral = [await verdict(text) for text in (data, *NEUTRAL_TEXTS)]
-    if min(map(abs, neutral)) >= SURE:  # this model can answer the question, so its answer stands
-        return own
-    (support,) = await support_for(turn, [statement], data)
-    evidence = support + VERDICT_WEIGHT * (own - sum(neutral) / len(neutral))
-    return (evidence - EVIDENCE_NEEDED) / EVIDENCE_SCALE
+    # What share of the statement's surprise the data removes, and the other way round.
+    ((given, alone),) = await as_descriptions(turn, [statement], data)
+    shares = (given - alone) / max(-alone, 1)
+    (given,) = await _scores(turn, f"Write a short text. {statement}", data[:LONG_TEXT_CHARS])
+    (alone,) = await _scores(turn, "Write a short text.", data[:LONG_TEXT_CHARS])
+    shares += (given - alone) / min(max(-alone, 1), LONG_TEXT_NATS)
+    return evidence + SHARE_WEIGHT * shares

@@ -6,7 +6,7 @@ from ail._errors import UnreadableError
 from ail._fencing import fenced
 from ail._messages import Reply
 from ail._operations.base import Operation, Turn
-from ail._operations.evidence import is_discerning
+from ail._operations.evidence import needs_help
 from ail._operations.optional_fields import OptionalFields, optional_text_fields
 from ail._operations.sort import Sort
 from ail._pending import resolved
@@ -46,9 +46,7 @@ class Extract(Operation[Any]):
 
     async def perform(self, turn: Turn) -> Any:
         optional = optional_text_fields(self.target.as_object) if turn.supports("scoring") else []
-        if optional and not (
-            self.target.is_wrapped or self.attachments or await is_discerning(turn)
-        ):
+        if optional and not self.target.is_wrapped and await needs_help(turn):
             value = await self._with_evidence(turn, optional)
         else:
             target, constrained = self.target, turn.supports("schema")

@@ -5,7 +5,7 @@ from functools import partial
 from ail._operations.base import Operation, Turn
 from ail._operations.claims import claim_in
 from ail._operations.decision import announce
-from ail._operations.evidence import decide
+from ail._operations.verdict import decide
 from ail._prompts import instruction
 from ail._reading.verdicts import read_truth
 

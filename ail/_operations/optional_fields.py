@@ -9,7 +9,7 @@ from typing import Any
 
 from ail._messages import JSONSchema
 from ail._operations.base import Turn
-from ail._operations.evidence import support_for
+from ail._operations.evidence import as_descriptions
 
 # In nats of support for "The text mentions the <field>."
 POSSIBLE = 0.5
@@ -33,9 +33,8 @@ class OptionalFields:
     @classmethod
     async def weighed(cls, turn: Turn, source: str, names: list[str]) -> "OptionalFields":
         statements = [f"The text mentions the {name.replace('_', ' ')}." for name in names]
-        return cls(
-            source, dict(zip(names, await support_for(turn, statements, source), strict=True))
-        )
+        scores = zip(names, await as_descriptions(turn, statements, source), strict=True)
+        return cls(source, {name: own - neutral for name, (own, neutral) in scores})
 
     def schema(self, whole: JSONSchema) -> JSONSchema:
         """The other fields, then those of these that may be present, the likeliest first."""

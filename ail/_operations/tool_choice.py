@@ -4,7 +4,7 @@ from ail._messages import JSONSchema
 from ail._operations.base import ASSISTANT, Turn
 from ail._operations.claims import Claim
 from ail._operations.decision import weigh_labels
-from ail._operations.evidence import weigh_claim
+from ail._operations.evidence import needs_help, weigh_claim
 from ail._operations.pick import Pick
 from ail._prompts import Text, sections
 from ail._reading.actions import Intent, intent_of
@@ -48,9 +48,10 @@ async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) ->
     index, _ = await pick.choose(turn.on_behalf_of(pick))
     tool = toolbox.tools[index]
     if not await _is_needed(turn, situation, summaries[index], bool(log)):
-        return await turn.read(
-            turn.request(situation, ASSISTANT), lambda r: without_reasoning(r.text)
-        )
+        # Left to itself, a small model writes on until it is cut off.
+        brief = "\n\nAnswer in one short sentence." if await needs_help(turn) else ""
+        request = turn.request(situation + brief, ASSISTANT)
+        return await turn.read(request, lambda reply: without_reasoning(reply.text))
     if not tool.spec.parameters.get("properties"):
         return [intent_of(tool.name, None, toolbox)]
     frame = sections(

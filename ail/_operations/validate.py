@@ -7,7 +7,7 @@ from ail._errors import UnreadableError, ValidationError
 from ail._operations.base import Operation, Turn
 from ail._operations.claims import Claim
 from ail._operations.decision import announce
-from ail._operations.evidence import decide
+from ail._operations.verdict import decide
 from ail._pending import resolved
 from ail._prompts import BLANK, data, instruction, sections
 from ail._reading.text import short_answer

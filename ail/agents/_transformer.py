@@ -18,7 +18,9 @@ from ail._errors import AgentError, ConfigError, ContextOverflowError
 from ail._messages import JSONSchema, Reply, Request, Usage
 from ail.agents._strict import GRAMMAR, strict_schema
 
-CACHED_PROMPTS = 3
+# The latest prompt is always kept, and earlier ones within both limits.
+CACHED_PROMPTS = 24
+CACHED_TOKENS = 8_192
 CHUNK_TOKENS = 512
 REPETITION_PENALTY = 1.1
 _ESCAPE = "\U0010fffd"  # a private-use character
@@ -27,7 +29,7 @@ F = TypeVar("F")
 _inference: Callable[[F], F] = torch.inference_mode()
 
 
-def load(kind: Any, name: str, device: str | None) -> tuple[Any, Any]:
+def _load(name: str, device: str | None) -> tuple[Any, Any]:
     """A tokenizer and a model from the hub or a folder."""
     place = torch.device(
         device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
@@ -35,10 +37,20 @@ def load(kind: Any, name: str, device: str | None) -> tuple[Any, Any]:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         # Half precision is emulated on most CPUs, and several times slower.
-        model = kind.from_pretrained(name, dtype=torch.float32 if place.type == "cpu" else "auto")
+        dtype = torch.float32 if place.type == "cpu" else "auto"
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
     except (OSError, ValueError) as error:
         raise ConfigError(f"The model {name!r} could not be loaded: {error}") from error
+    if place.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = functools.partial(_by_onednn, layer.weight, layer.bias)
     return tokenizer, model.to(place).eval()
+
+
+def _by_onednn(weight: torch.Tensor, bias: torch.Tensor | None, x: torch.Tensor) -> torch.Tensor:
+    """A linear layer. torch would use MKL, which takes nearly twice as long on AMD processors."""
+    return torch.nn.functional.linear(x.to_mkldnn(), weight, bias).to_dense()
 
 
 class _Prefix:
@@ -62,7 +74,7 @@ class Transformer:
     """Not thread-safe."""
 
     def __init__(self, name: str, max_tokens: int, device: str | None) -> None:
-        self._tokenizer, self._model = load(transformers.AutoModelForCausalLM, name, device)
+        self._tokenizer, self._model = _load(name, device)
         if not self._tokenizer.chat_template:
             raise ConfigError(f"{name!r} has no chat template. Use an instruction-tuned model.")
         config = self._model.config.get_text_config()
@@ -123,7 +135,9 @@ class Transformer:
         if reused:
             # It leaves the list while in use, so that an interrupted call leaves no broken cache.
             prefix = self._prefixes.pop(shared.index(reused))
-            if reused < len(prefix.ids) // 2:
+            if reused < len(prefix.ids) - 1 and (
+                reused < len(prefix.ids) // 2 or len(prefix.ids) < CHUNK_TOKENS
+            ):
                 self._prefixes.append(prefix)
                 prefix = copy.deepcopy(prefix)
             prefix.truncate(reused)
@@ -133,7 +147,10 @@ class Transformer:
 
     def _keep(self, prefix: _Prefix) -> None:
         if self.can_rewind:
-            self._prefixes = [*self._prefixes, prefix][-CACHED_PROMPTS:]
+            earlier = self._prefixes[1 - CACHED_PROMPTS :]
+            while sum(len(each.ids) for each in earlier) > CACHED_TOKENS:
+                del earlier[0]
+            self._prefixes = [*earlier, prefix]
 
     def _extend(self, prefix: _Prefix, ids: list[int], abandoned: Event) -> torch.Tensor:
         if abandoned.is_set():
@@ -185,6 +202,8 @@ class Transformer:
 
     def _continuations(self, prefix: _Prefix, endings: list[list[int]]) -> list[float]:
         """Scores each ending after its first token, in one pass, each seeing only the prefix."""
+        if max(map(len, endings)) == 1:
+            return [0.0] * len(endings)
         length = len(prefix.ids)
         owners = self._tensor([index for index, ending in enumerate(endings) for _ in ending])
         offsets = self._tensor([offset for ending in endings for offset in range(len(ending))])
