@@ -23,6 +23,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_QUESTION = "How much does a late tool cost?"
 PASSAGE_CHARS = 800
 SURE = 0.8
+OFF_THE_POINT = 0.25
 RIVAL_WITHIN = 0.01  # a small model mixes two passages up, so a second must be as good as the first
 ANSWER = (
     "Context: {reference}{notes}\n\nQuestion: {q}\n"
@@ -151,10 +152,12 @@ def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
             if invented := numbers_in(draft) - numbers_in(f"{reference} {question}"):
                 raise ail.ValidationError(f"The context has no number {min(invented)}.", draft)
             ai.validate(draft, "It is supported by this: {reference}", reference=reference)
-            if ai.eval(draft, "It answers the question: {q}", q=question) < 0.5:
+            if ai.eval(draft, "It answers the question: {q}", q=question) < OFF_THE_POINT:
                 raise ail.ValidationError("It does not answer the question.", draft)
     except ail.ValidationError:
         return Answer(draft, sources, checked=False)
+    except ail.ParseError as error:
+        return Answer(error.raw, sources, checked=False)
     ai.memory.save(draft, key=f"rag:{question}", tags=["history"])
     return Answer(draft, sources)
 

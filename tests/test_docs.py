@@ -54,8 +54,8 @@ SCRIPTS = {
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
-        monkeypatch.setenv(variable, "unused")
+    for vendor in ("OPENAI", "ANTHROPIC", "DEEPSEEK"):
+        monkeypatch.setenv(f"{vendor}_API_KEY", "unused")
     (tmp_path / "photo.png").write_bytes(b"\x89PNG\r\n")
     (tmp_path / "invoice.pdf").write_bytes(b"%PDF-1.7")
     shutil.copy(ROOT / "tests" / "mcp_server.py", "server.py")

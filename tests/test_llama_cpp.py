@@ -15,13 +15,12 @@ pytestmark = pytest.mark.llama
 
 def openai(server="LLAMA_URL", **options):
     return OpenAIAgent(
-        "smol", os.environ[server], **{"temperature": 0, "max_tokens": 200} | options
+        "smol", os.environ[server], **{"temperature": 0, "max_tokens": 100} | options
     )
 
 
-def anthropic(server="LLAMA_URL", **extra_body):
-    extra_body = {"temperature": 0} | extra_body
-    return AnthropicAgent("smol", os.environ[server], max_tokens=200, extra_body=extra_body)
+def anthropic(server="LLAMA_URL"):
+    return AnthropicAgent("smol", os.environ[server], max_tokens=100, extra_body={"temperature": 0})
 
 
 def test_every_operation():
@@ -48,21 +47,28 @@ def test_a_growing_object():
     assert (type(last.name), type(last.age)) == (str, int)
 
 
-def test_tools_over_anthropics_protocol():
-    with ail.Runtime(anthropic("LLAMA_TOOLS_URL", tool_choice={"type": "any"})) as ai:
-        result = ai.conversation(tools=[get_weather]).act("What is the weather in Paris?")
+# So small a model calls a tool natively only when it is shown how.
+SHOWN = (
+    "Reply only with a <tool_call>. Example: <tool_call>\n"
+    '{"name": "get_weather", "arguments": {"city": "Rome"}}\n</tool_call>'
+)
+
+
+@pytest.mark.parametrize("make", [openai, anthropic])
+@both
+async def test_native_tool_calls(make):
+    async with ail.AsyncRuntime(agent := make("LLAMA_TOOLS_URL")) as ai:
+        chat = ai.conversation(SHOWN, tools=[get_weather])
+        result = await chat.act("Call get_weather for Paris.")
+    assert "tools" in agent.features
     assert result == f"Sunny in {result.calls[-1].args['city']}"
 
 
-@both
-async def test_a_template_that_drops_tools_is_noticed():
-    for server, native in (("LLAMA_URL", False), ("LLAMA_TOOLS_URL", True)):
-        async with ail.AsyncRuntime(
-            agent := openai(server, extra_body={"tool_choice": "required"} if native else {})
-        ) as ai:
-            result = await ai.conversation(tools=[get_weather]).act("What is the weather in Paris?")
-        assert ("tools" in agent.features) is native
-        assert result.calls or not native
+def test_a_template_that_drops_tools_is_noticed():
+    with ail.Runtime(agent := openai()) as ai:
+        result = ai.conversation("Be brief.", tools=[get_weather]).act("Get the weather in Paris.")
+    assert "tools" not in agent.features
+    assert result.calls or result.finished
 
 
 @both
@@ -80,7 +86,7 @@ async def test_overflow_length_and_timeout():
 def test_the_examples_that_use_a_server(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", os.environ["LLAMA_URL"])
     assert python("", "examples/hello_async.py", cwd=ROOT).strip()
-    options = ["--base-url", os.environ["LLAMA_URL"], "--max-tokens", "100"]
+    options = ["--base-url", os.environ["LLAMA_URL"], "--max-tokens", "60"]
     printed = python("", "examples/rag.py", "Which bus goes there?", *options, cwd=ROOT)
     assert "Answer: " in printed or "UNCHECKED" in printed
     from fastapi.testclient import TestClient

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from real_model import run_every_operation
-from support import ROOT, python
+from support import ROOT, example_program, python
 
 import ail
 import ail.testing
@@ -88,6 +88,11 @@ def test_the_rag_example():
 
 def test_the_hello_example():
     assert python("", "examples/hello.py", cwd=ROOT, timeout=600) == "refunds A17\n"
+
+
+def test_the_readmes_example(tmp_path):
+    program, expected = example_program(ROOT / "README.md", tmp_path)
+    assert python("", program, timeout=600).splitlines() == expected
 
 
 def test_a_stream_is_the_same_reply_in_pieces(agent):

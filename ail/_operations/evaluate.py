@@ -21,6 +21,7 @@ from ail._types import target_of
 
 GRADES = "01234"
 GRADE_FORMAT = "Reply with only one digit, from 0 (not at all) to 4 (completely)."
+_SENTENCE = re.compile(r"^(?:It|The|This) |[.?!。？！]$")
 _SCORE_LINE = re.compile(
     r"^[\s*\d.-]*([^\W\d][\w ]{0,60}?)\**\s*[:=][\s*]*(\S+?)[,;。*]*[ \r]*$", re.MULTILINE
 )
@@ -98,7 +99,9 @@ class Eval(Operation[Any]):
         if self.attachments or not turn.supports("scoring"):
             return None
         about = "" if self.is_single else self.criterion.text
-        claim = f"The text scores well on this: {self.dimensions[name]}. {about}".strip()
+        quality = self.dimensions[name]
+        claim = quality if _SENTENCE.search(quality) else f"The text shows {quality}."
+        claim = f"{claim} {about}".strip()
         return round(await weigh_claim(turn, Claim(claim, self.content.text)), 4)
 
     async def _written(self, turn: Turn) -> Any:
