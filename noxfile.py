@@ -16,6 +16,7 @@ import nox
 
 nox.options.sessions = ["tests"]
 nox.options.reuse_venv = "yes"
+nox.options.default_venv_backend = "uv|virtualenv"
 
 ROOT = Path(__file__).parent
 CACHE = Path(os.environ.get("AIL_CACHE", ROOT / ".cache"))
@@ -40,6 +41,13 @@ def conda(session: nox.Session, name: str, *packages: str) -> Path:
         session.run(manager, *create, prefix, *packages, external=True, silent=True)
         (prefix / "ready").touch()
     return prefix / "bin"
+
+
+def install_with_torch(session: nox.Session, *packages: str) -> None:
+    """pip installs torch, since its settings may name a build for CPUs, which uv would not read."""
+    session.install("pip")
+    session.run("python", "-m", "pip", "install", "--no-compile", TESTED_TORCH, silent=True)
+    session.install(*packages)
 
 
 def free_port() -> int:
@@ -127,15 +135,14 @@ def lint(session: nox.Session) -> None:
     session.run("mypy")
 
 
-@nox.session(venv_backend="none")
+@nox.session
 @nox.parametrize("version", ["3.12", "3.13", "3.14"])
 def frames(session: nox.Session, version: str) -> None:
     """The code that depends on the interpreter, on the other Python versions."""
-    python = conda(session, f"python{version}", f"python={version}", "pip") / "python"
-    install = (
-        "-m pip install -q -e . pytest pytest-asyncio pytest-timeout hypothesis trio ipykernel"
-    )
-    session.run(python, *install.split(), external=True, silent=True)
+    python = conda(session, f"python{version}", f"python={version}") / "python"
+    session.install("uv")
+    packages = "-e . pytest pytest-asyncio pytest-timeout hypothesis trio ipykernel".split()
+    session.run("uv", "pip", "install", "-q", "-p", python, *packages)
     session.run(python, "-m", "pytest", *FRAME_TESTS, *session.posargs, external=True)
 
 
@@ -168,11 +175,11 @@ def browser(session: nox.Session) -> None:
 @nox.session
 def model(session: nox.Session) -> None:
     """The local agent and embedder, and the examples, on real models."""
-    session.install(TESTED_TORCH, "-e", ".[test,local]")
+    install_with_torch(session, "-e", ".[test,local]")
     pytest(session, "-m", "model")
 
 
-@nox.session(reuse_venv=False)
+@nox.session(reuse_venv=False, venv_backend="virtualenv")
 def package(session: nox.Session) -> None:
     """Installs from a built wheel and from a git URL, and runs outside the checkout."""
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
@@ -208,7 +215,7 @@ def speed(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Another script of benchmarks/. An argument POSTGRES stands for a server started for it."""
     script, *arguments = session.posargs or ["scaling"]
-    session.install(TESTED_TORCH, "-e", ".[test,local]", "psutil")
+    install_with_torch(session, "-e", ".[test,local]", "psutil")
     with contextlib.ExitStack() as stack:
         if "POSTGRES" in arguments:
             url = stack.enter_context(postgres_server(session))
@@ -219,7 +226,7 @@ def benchmark(session: nox.Session) -> None:
 @nox.session
 def accuracy(session: nox.Session) -> None:
     """Accuracy on labelled files, beside three other libraries on one llama.cpp server."""
-    session.install(TESTED_TORCH, "-e", ".[local]", "uv")
+    install_with_torch(session, "-e", ".[local]", "uv")
     with llama_server(session, MEASURED_MODEL, *TOOLS_TEMPLATE) as url:
         options = ("--base-url", url, "--environments", CACHE / "peers")
         session.run("python", "benchmarks/accuracy.py", *options, *session.posargs)

@@ -76,7 +76,6 @@ class Index:
 
     def __init__(self, passages: list[Passage]) -> None:
         self.passages = passages
-        self.stemmer = Stemmer.Stemmer("english")
         self.bm25 = bm25s.BM25()
         self.bm25.index([self.terms(p.text) for p in passages], show_progress=False)
 
@@ -84,10 +83,11 @@ class Index:
         text = unicodedata.normalize("NFKC", text).casefold()
         words = re.findall(r"[^\W\u3400-\u9fff]+", text)
         kept = [word for word in words if word not in bm25s.stopwords.STOPWORDS_EN_PLUS]
-        return self.stemmer.stemWords(kept) + re.findall(r"(?=([\u3400-\u9fff]{2}))", text)
+        stems = Stemmer.Stemmer("english").stemWords(kept)  # one must not be shared by threads
+        return stems + re.findall(r"(?=([\u3400-\u9fff]{2}))", text)
 
     def search(self, query: str, top_k: int = 2) -> list[Passage]:
-        scores = self.bm25.get_scores(self.terms(query) or [""])
+        scores = self.bm25.get_scores_from_ids(self.bm25.get_tokens_ids(self.terms(query)))
         return [self.passages[at] for at in (-scores).argsort()[:top_k] if scores[at] > 0]
 
 

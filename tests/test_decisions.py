@@ -3,7 +3,9 @@
 import math
 import random
 import re
+from typing import Literal
 
+import pydantic
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -199,3 +201,36 @@ def test_a_sort_may_be_written_without_brackets_but_not_from_zero():
     assert replying("2, 1、3").extract(["a", "b", "c"], ail.sorted(str)) == ["b", "a", "c"]
     with pytest.raises(ail.ParseError, match="from 1 to 2"):
         replying("[1, 0]").extract(["a", "b"], ail.sorted(str))
+
+
+class Scoring(ChatAgent):
+    """Says that it can score texts only after its first reply, as on a llama.cpp server."""
+
+    features = frozenset({"schema"})
+
+    def __init__(self, sureness):
+        self.sureness, self.prompts = sureness, []
+
+    async def complete(self, request):
+        self.features |= {"scoring"}
+        if request.choices:
+            return Reply(logprobs=(0 if "white" in prompt(request) else -self.sureness, -1))
+        self.prompts.append(prompt(request))
+        name = "Order" if "[Target Schema]" in prompt(request) else "tea"
+        return Reply(f'{{"size": "small", "items": [{{"name": "{name}"}}]}}')
+
+
+@pytest.mark.parametrize(("sureness", "name", "calls"), [(0.5, "tea", 3), (50, "Order", 2)])
+def test_only_a_small_model_is_kept_from_seeing_the_schema(sureness, name, calls):
+    class Item(pydantic.BaseModel):
+        name: str = pydantic.Field(description="as on the menu")
+
+    class Order(pydantic.BaseModel):
+        size: Literal["small", "large"]
+        items: list[Item]
+
+    ai = ail.Runtime(agent := Scoring(sureness))
+    assert [ai.extract("A small tea.", Order).items[0].name for _ in range(2)] == [name] * 2
+    assert len(agent.prompts) == calls
+    outline = "size (small or large); items (name (as on the menu))"
+    assert (outline in agent.prompts[-1]) == (name == "tea")

@@ -204,3 +204,11 @@ def test_rag_does_not_present_a_failed_draft_as_checked(tmp_path):
     )
     answer = rag.answer_question(ai, rag.Index(rag.read_passages(tmp_path)), "图书馆哪天闭馆？")
     assert answer == rag.Answer("周二", ["笔记.MD"], checked=False)
+
+
+def test_rag_cannot_answer_a_question_with_no_word_to_search_for():
+    import rag
+
+    ai = ail.Runtime(ScriptedAgent(extract={"keywords": [], "multi_step": False}, ask="?"))
+    index = rag.Index(rag.read_passages(ROOT / "examples" / "handbook"))
+    assert rag.answer_question(ai, index, "What is it?") == rag.Answer(rag.NO_ANSWER, [])

@@ -1,9 +1,11 @@
 import collections
 import copy
+import gc
 import json
 import threading
 import time
 import types
+import weakref
 from datetime import timedelta
 
 import anyio
@@ -170,6 +172,25 @@ def test_a_handle_stored_elsewhere_is_a_proxy():
     assert isinstance(box.text, str)
     assert type(copy.deepcopy(box.text)) is str
     assert ai.pick("{x}", [box.text], x=[box.n]) == "text"
+
+
+def test_every_name_for_a_result_is_replaced_and_none_keeps_it_alive():
+    class Result:
+        pass
+
+    ai, box = replying("r"), types.SimpleNamespace()
+    with ai.parallel() as p:
+        first = second = box.kept = p.ask("x")
+        listed = [first]
+    assert [type(each) for each in (first, second, listed[0])] == [str] * 3
+    assert box.kept == "r"
+    made = []
+    for _ in range(3):
+        with ai.parallel() as p:
+            result = p.task(Result)
+        made.append(weakref.ref(result))
+    gc.collect()
+    assert made[0]() is None
 
 
 def test_other_data_in_scope_is_not_searched():

@@ -78,7 +78,7 @@ class Caller:
             return False
         driver = self.frame.f_back
         while driver and driver.f_code.co_flags & _GENERATOR and _module_of(driver) != "contextlib":
-            if dis.opname[driver.f_code.co_code[driver.f_lasti]] != "SEND":  # not `yield from`
+            if not _is_in_yield_from(driver):
                 break
             driver = driver.f_back
         if _module_of(driver) == "contextlib":
@@ -126,6 +126,13 @@ class Caller:
                 return None
             frame = frame.f_back
         return None
+
+
+def _is_in_yield_from(frame: FrameType) -> bool:
+    code, offset = frame.f_code.co_code, frame.f_lasti
+    while dis.opname[code[offset]] == "CACHE":  # 3.12 points into the instruction's padding
+        offset -= 2
+    return dis.opname[code[offset]] == "SEND"
 
 
 def _source(frame: FrameType) -> Source | None:
@@ -260,7 +267,7 @@ class Variables(dict[str, Any]):
         self._frame = frame
         self._deleted: set[str] = set()  # Python offers no way to unbind another frame's variable
         code = frame.f_code
-        self._in_function = bool(code.co_flags & inspect.CO_OPTIMIZED)
+        self.in_function = bool(code.co_flags & inspect.CO_OPTIMIZED)
         self._own = frozenset((*code.co_varnames, *code.co_cellvars, *code.co_freevars))
 
     def as_globals(self) -> "Variables":
@@ -279,13 +286,13 @@ class Variables(dict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         frame = self._frame
-        if name in self._own or not self._in_function:
+        if name in self._own or not self.in_function:
             try:
                 if name not in self._deleted:
                     return frame.f_locals[name]
             except KeyError:
                 pass
-            if self._in_function:
+            if self.in_function:
                 raise UnboundLocalError(f"cannot access local variable {name!r}: it has no value")
         if name == replay.LIVE:
             return self
@@ -294,7 +301,7 @@ class Variables(dict[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         frame = self._frame
         self._deleted.discard(name)
-        if not self._in_function:
+        if not self.in_function:
             frame.f_locals[name] = value
         elif name not in self._own:
             frame.f_globals[name] = value

@@ -1,8 +1,9 @@
 """`parallel`: branches that start together when the block ends."""
 
 import functools
+import sys
 import weakref
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -159,6 +160,7 @@ class _Replacement:
     def __init__(self, handles: list[weakref.ref[Pending]]) -> None:
         self._handles = handles
         self._seen: set[int] = set()
+        self._stale: Counter[int] = Counter()  # a frame of 3.14 holds on to overwritten values
 
     def in_variables_of(self, caller: Caller) -> None:
         variables = caller.variables()
@@ -169,16 +171,24 @@ class _Replacement:
                 searches.append(search)
 
     def _any_left(self) -> bool:
-        while self._handles and self._handles[-1]() is None:
+        while self._handles:
+            if (handle := self._handles[-1])() is not None:
+                if sys.getrefcount(handle()) - 1 > self._stale[id(handle())]:
+                    return True
+                object.__setattr__(handle(), "_ail_cell", [])  # or the frame would keep the result
             self._handles.pop()
-        return bool(self._handles)
+        return False
 
     def _search(self, holder: Any, key: Any, depth: int) -> Iterator[bool]:
         value = holder[key] if depth else holder.lookup(key)
         kind = type(value)
         if kind is Pending:
             if value._ail_cell:  # else it belongs to an enclosing block
-                holder[key] = value = resolved(value)
+                references = sys.getrefcount(value)
+                holder[key] = resolved(value)
+                if not depth and holder.in_function and sys.getrefcount(value) == references:
+                    self._stale[id(value)] += 1
+                del value
         elif depth < _DEEPEST and issubclass(kind, tuple):
             changed = {}
             for index in reversed(range(len(value))):

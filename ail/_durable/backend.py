@@ -185,6 +185,7 @@ class Backend:
         self.locks = Locks(store)
         self._users, self._pid = 0, os.getpid()
         self.locks.acquire(self.worker)
+        _route_logs()
         self._dbos = DBOS(
             config={
                 "name": "ail",
@@ -198,7 +199,6 @@ class Backend:
                 "log_level": "ERROR",
             }
         )
-        logging.getLogger("dbos").addFilter(_is_news)
         self._run = DBOS.workflow(name="ail.run", max_recovery_attempts=None)(
             lambda payload: _keep(payload)
         )
@@ -258,6 +258,20 @@ class Backend:
                 DBOS.recover_workflows([worker])
             finally:
                 self.locks.release(worker)
+
+
+class _ToRootLogger(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logging.getLogger().handle(record)
+
+
+def _route_logs() -> None:
+    """DBOS's own handler would hold on to today's stderr, and fail once that is closed."""
+    logger = logging.getLogger("dbos")
+    logger.addFilter(_is_news)
+    if not logger.handlers:
+        logger.addHandler(_ToRootLogger())
+        logger.propagate = False
 
 
 def _is_news(record: logging.LogRecord) -> bool:

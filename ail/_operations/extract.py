@@ -2,16 +2,12 @@
 
 from typing import Any
 
-from ail._errors import UnreadableError
 from ail._fencing import fenced
-from ail._messages import Reply
 from ail._operations.base import Operation, Turn
-from ail._operations.evidence import needs_help
-from ail._operations.optional_fields import OptionalFields, optional_text_fields
+from ail._operations.copying import copy_from, should_copy
 from ail._operations.sort import Sort
 from ail._pending import resolved
 from ail._prompts import Text, data, instruction, render, sections
-from ail._reading.loose_json import find_json
 from ail._reading.typed import read_typed
 from ail._types import Sorted, Target, target_of
 
@@ -45,41 +41,22 @@ class Extract(Operation[Any]):
         )
 
     async def perform(self, turn: Turn) -> Any:
-        optional = optional_text_fields(self.target.as_object) if turn.supports("scoring") else []
-        if optional and not self.target.is_wrapped and await needs_help(turn):
-            value = await self._with_evidence(turn, optional)
-        else:
-            target, constrained = self.target, turn.supports("schema")
-            request = turn.request(
-                f"{self.prompt}\n{output_sections(target, constrained)}", schema=target.as_object
-            )
-            value = await turn.read(
-                request, lambda r: read_typed(r.text, target, self.source.text, constrained)
-            )
+        value = await self._value(turn)
         if turn.conversation.records:
             turn.record_note(self.prompt, fenced(render(value)))
         return value
 
-    async def _with_evidence(self, turn: Turn, optional: list[str]) -> Any:
-        fields = await OptionalFields.weighed(turn, self.source.text, optional)
-        schema = fields.schema(self.target.as_object)
-
-        def read(reply: Reply) -> Any:
-            values, _ = find_json(reply.text)
-            if len(values) != 1 or not isinstance(values[0], dict):
-                raise UnreadableError("it is not one JSON object")
-            return self.target.build(fields.sifted(values[0]))
-
-        wanted = "; ".join(
-            f"{name} ({field['description']})" if "description" in field else name
-            for name in schema["properties"]
-            for field in [self.target.as_object["properties"][name]]
-        )
-        task = f"Copy the words of the text that give these, as JSON: {wanted}"
-        frame = f'Text: "{self.source.text}"\n\n{self.hint}\n{task}'
-        return await turn.read(
-            turn.request(frame, schema=schema), read, None if wanted else Reply("{}")
-        )
+    async def _value(self, turn: Turn) -> Any:
+        target, source, constrained = self.target, self.source.text, turn.supports("schema")
+        if not await should_copy(turn, target):
+            frame = f"{self.prompt}\n{output_sections(target, constrained)}"
+            reply = await turn.send(request := turn.request(frame, schema=target.as_object))
+            # An agent may have learnt only from that reply what its server can do.
+            if not await should_copy(turn, target):
+                return await turn.read(
+                    request, lambda r: read_typed(r.text, target, source, constrained), reply
+                )
+        return await copy_from(turn, source, self.hint, target)
 
 
 def output_sections(target: Target, constrained: bool) -> str:

@@ -1,0 +1,113 @@
+"""`extract` for a small model, which would copy from a schema in its prompt, or invent."""
+
+import re
+from typing import Any
+
+from ail._errors import UnreadableError
+from ail._messages import JSONSchema, Reply
+from ail._operations.base import Turn
+from ail._operations.evidence import as_descriptions, needs_help
+from ail._reading.conform import branches, resolve
+from ail._reading.loose_json import find_json
+from ail._reading.typed import read_typed
+from ail._types import Target
+
+PLAIN = '{hint}\nExtract as JSON: {wanted}\n\nText: "{source}"'
+# Optional fields are kept only if they are found in the source, so they must be its own words.
+VERBATIM = (
+    'Text: "{source}"\n\n{hint}\nCopy the words of the text that give these, as JSON: {wanted}'
+)
+# In nats of support for "The text mentions the <field>."
+POSSIBLE = 0.5
+CLEAR = 4.0
+OUTLINED_LEVELS = 3
+_NULLABLE_TEXT = [{"type": "string"}, {"type": "null"}]
+
+
+async def should_copy(turn: Turn, target: Target) -> bool:
+    """The schema is left out of the prompt, so the agent must be able to enforce it."""
+    return turn.supports("schema") and "properties" in target.as_object and await needs_help(turn)
+
+
+async def copy_from(turn: Turn, source: str, hint: str, target: Target) -> Any:
+    whole = target.as_object
+    optional = [n for n, f in whole["properties"].items() if f.get("anyOf") == _NULLABLE_TEXT]
+    fields = (
+        await OptionalFields.weighed(turn, source, optional)
+        if optional and not target.is_wrapped
+        else None
+    )
+    schema = fields.schema(whole) if fields else whole
+
+    def read(reply: Reply) -> Any:
+        if fields is None:
+            return read_typed(reply.text, target, source, as_object=True)
+        values, _ = find_json(reply.text)
+        if len(values) != 1 or not isinstance(values[0], dict):
+            raise UnreadableError("it is not one JSON object")
+        return target.build(fields.sifted(values[0]))
+
+    wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
+    frame = (VERBATIM if fields else PLAIN).format(source=source, hint=hint, wanted=wanted)
+    request = turn.request(frame.lstrip(), schema=schema)
+    return await turn.read(request, read, None if wanted else Reply("{}"))
+
+
+def _outline(fields: JSONSchema, root: JSONSchema, levels: int = OUTLINED_LEVELS) -> str:
+    """Such as `name; size (in cm); mood (good or bad); address (street; city)`."""
+    entries = []
+    for name, field in fields.items():
+        notes = [field.get("description")]
+        for option in branches(resolve(field, root), root):
+            option = resolve(option.get("items", option), root)
+            notes.append(" or ".join(map(str, option.get("enum", ()))))
+            if levels > 1:
+                notes.append(_outline(option.get("properties", {}), root, levels - 1))
+        entries.append(" ".join([name, *(f"({note})" for note in notes if note)]))
+    return "; ".join(entries)
+
+
+class OptionalFields:
+    """Optional text fields, for a model too small to know when to write null.
+
+    Such a model fills every field, with an invention or with its neighbour's value. So a field
+    keeps its value only on evidence: that the source holds it, and that it is about the field.
+    """
+
+    def __init__(self, source: str, support: dict[str, float]) -> None:
+        self._source = _plain(source)
+        self._support = dict(sorted(support.items(), key=lambda pair: -pair[1]))
+
+    @classmethod
+    async def weighed(cls, turn: Turn, source: str, names: list[str]) -> "OptionalFields":
+        statements = [f"The text mentions the {name.replace('_', ' ')}." for name in names]
+        scores = zip(names, await as_descriptions(turn, statements, source), strict=True)
+        return cls(source, {name: own - neutral for name, (own, neutral) in scores})
+
+    def schema(self, whole: JSONSchema) -> JSONSchema:
+        """The other fields, then those of these that may be present, the likeliest first."""
+        others = {n: field for n, field in whole["properties"].items() if n not in self._support}
+        likely = {
+            n: {"type": "string"} for n, support in self._support.items() if support >= POSSIBLE
+        }
+        required = [name for name in whole.get("required", ()) if name in others]
+        return whole | {"properties": others | likely, "required": [*required, *likely]}
+
+    def sifted(self, data: dict[str, Any]) -> dict[str, Any]:
+        kept: dict[str, Any] = dict.fromkeys(self._support)
+        taken: list[str] = []
+        for name, support in self._support.items():
+            value = _plain(str(data.get(name) or ""))
+            is_part = value in self._source and len(value) < 0.8 * len(self._source)
+            is_main = not taken and support >= CLEAR
+            is_new = not any(value in other or other in value for other in taken)
+            if value.strip() and is_new and (is_part or is_main):
+                kept[name] = data[name]
+                taken.append(value)
+        return data | kept
+
+
+def _plain(text: str) -> str:
+    """Words between spaces, so that `in` matches only whole ones."""
+    words = re.findall(r"[a-z]+|\d+|\w", text.casefold())
+    return f" {' '.join(words)} "
