@@ -59,10 +59,14 @@ class Target:
     @functools.cached_property
     def as_object(self) -> JSONSchema:
         """The schema with an object at its root, as structured-output features require."""
+        return self.rooted(self.is_wrapped)
+
+    def rooted(self, wrap: bool) -> JSONSchema:
+        """The schema with no `$ref` at its root or, if `wrap`, as an object's field `value`."""
         schema = {
             key: item for key, item in resolve(self.schema, self.schema).items() if key != "$defs"
         }
-        if self.is_wrapped:
+        if wrap:
             schema = {"type": "object", "properties": {"value": schema}, "required": ["value"]}
         return schema | {"$defs": self.schema["$defs"]} if "$defs" in self.schema else schema
 

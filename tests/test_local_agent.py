@@ -81,6 +81,11 @@ def test_a_folder_and_a_missing_model(tmp_path):
         LocalAgent(tmp_path)
 
 
+def test_an_open_dict_gets_its_keys_from_the_text():
+    ai = ail.Runtime(LocalAgent("HuggingFaceTB/SmolLM2-360M-Instruct"))
+    assert ai.extract("Rob scored 3, Liz scored 5", dict[str, int]) == {"Rob": 3, "Liz": 5}
+
+
 def test_the_rag_example():
     printed = python("", "examples/rag.py", cwd=ROOT, timeout=600)
     assert re.search(r"Answer: .*2 euros.*\nSources: loans.md\n$", printed, re.DOTALL)

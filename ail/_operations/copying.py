@@ -9,7 +9,6 @@ from ail._operations.base import Turn
 from ail._operations.evidence import as_descriptions, needs_help
 from ail._reading.conform import branches, resolve
 from ail._reading.loose_json import find_json
-from ail._reading.typed import read_typed
 from ail._types import Target
 
 PLAIN = '{hint}\nExtract as JSON: {wanted}\n\nText: "{source}"'
@@ -24,28 +23,27 @@ OUTLINED_LEVELS = 3
 _NULLABLE_TEXT = [{"type": "string"}, {"type": "null"}]
 
 
-async def should_copy(turn: Turn, target: Target) -> bool:
+async def should_copy(turn: Turn) -> bool:
     """The schema is left out of the prompt, so the agent must be able to enforce it."""
-    return turn.supports("schema") and "properties" in target.as_object and await needs_help(turn)
+    return turn.supports("schema") and await needs_help(turn)
 
 
 async def copy_from(turn: Turn, source: str, hint: str, target: Target) -> Any:
-    whole = target.as_object
+    # Held to a grammar, such a model starts an open dict badly, unless it lies inside an object.
+    wrap = target.is_wrapped or "properties" not in target.as_object
+    whole = target.rooted(wrap)
     optional = [n for n, f in whole["properties"].items() if f.get("anyOf") == _NULLABLE_TEXT]
-    fields = (
-        await OptionalFields.weighed(turn, source, optional)
-        if optional and not target.is_wrapped
-        else None
-    )
+    fields = await OptionalFields.weighed(turn, source, optional) if optional and not wrap else None
     schema = fields.schema(whole) if fields else whole
 
     def read(reply: Reply) -> Any:
-        if fields is None:
-            return read_typed(reply.text, target, source, as_object=True)
         values, _ = find_json(reply.text)
         if len(values) != 1 or not isinstance(values[0], dict):
             raise UnreadableError("it is not one JSON object")
-        return target.build(fields.sifted(values[0]))
+        data = fields.sifted(values[0]) if fields else values[0]
+        if wrap and list(data) != ["value"]:
+            raise UnreadableError('it must be {"value": ...}')
+        return target.build(data["value"] if wrap else data)
 
     wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
     frame = (VERBATIM if fields else PLAIN).format(source=source, hint=hint, wanted=wanted)
@@ -61,6 +59,8 @@ def _outline(fields: JSONSchema, root: JSONSchema, levels: int = OUTLINED_LEVELS
         for option in branches(resolve(field, root), root):
             option = resolve(option.get("items", option), root)
             notes.append(" or ".join(map(str, option.get("enum", ()))))
+            if option.get("type") == "object" and "properties" not in option:
+                notes.append("each name in the text, with its value")
             if levels > 1:
                 notes.append(_outline(option.get("properties", {}), root, levels - 1))
         entries.append(" ".join([name, *(f"({note})" for note in notes if note)]))

@@ -48,11 +48,11 @@ class Extract(Operation[Any]):
 
     async def _value(self, turn: Turn) -> Any:
         target, source, constrained = self.target, self.source.text, turn.supports("schema")
-        if not await should_copy(turn, target):
+        if not await should_copy(turn):
             frame = f"{self.prompt}\n{output_sections(target, constrained)}"
             reply = await turn.send(request := turn.request(frame, schema=target.as_object))
             # An agent may have learnt only from that reply what its server can do.
-            if not await should_copy(turn, target):
+            if not await should_copy(turn):
                 return await turn.read(
                     request, lambda r: read_typed(r.text, target, source, constrained), reply
                 )
