@@ -86,7 +86,7 @@ def llama_server(session: nox.Session, model: str, *flags: object) -> Iterator[s
         session.install("gguf", "huggingface_hub", "safetensors", "ml_dtypes")
         session.run("python", "tests/make_gguf.py", model, weights)
     address = f"http://127.0.0.1:{(port := free_port())}"
-    options = f"--host 127.0.0.1 --port {port} -c 4096 -np 1 --no-ui".split()
+    options = f"--host 127.0.0.1 --port {port} -c 4096 -np 1 --temp 0 --no-ui".split()
     command = [program, "-m", weights, *options, *flags]
     with serving(command, lambda: urllib.request.urlopen(f"{address}/health").close()):
         yield f"{address}/v1"

@@ -234,3 +234,18 @@ def test_only_a_small_model_is_kept_from_seeing_the_schema(sureness, name, calls
     assert len(agent.prompts) == calls
     outline = "size (small or large); items (name (as on the menu))"
     assert (outline in agent.prompts[-1]) == (name == "tea")
+
+
+def test_a_first_pick_is_scored_though_its_text_is_no_answer():
+    class Rambling(ChatAgent):
+        features = frozenset({"logprobs"})
+
+        async def complete(self, request):
+            self.features |= {"scoring"}
+            if request.prefill is None:
+                return Reply("[Output Format]\n1. sales", logprobs=(-0.01, -5))
+            return Reply(logprobs=(-5, -1 if "my money" in prompt(request) else -5))
+
+    assert (
+        ail.Runtime(Rambling()).pick("Team? {m}", ["sales", "refunds"], m="my money") == "refunds"
+    )

@@ -86,7 +86,9 @@ class Pick(Operation[T]):
         if turn.supports("logprobs"):
             weighed = await self._weigh(turn, window)
             by_number = len(window) < 10
-            if weighed.probabilities and (not by_number or agrees(weighed, read, weighed.best)):
+            if by_number and weighed.probabilities and not agrees(weighed, read, weighed.best):
+                weighed = weighed._replace(on_format=False)
+            if weighed.probabilities:
                 if chances := await self._unbiased(turn, window, weighed, final):
                     return window[chances.index(max(chances))], max(chances)
             first = weighed.reply if by_number else None
