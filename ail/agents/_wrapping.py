@@ -29,7 +29,9 @@ def _require_send(agent: object) -> None:
         raise ConfigError(f"Pass an agent, not its class: agent={agent.__name__}().")
     if not has(agent, "send"):
         raise ConfigError(
-            f"An agent needs a method send(message) -> str, and {type(agent).__name__} has none."
+            f"An agent needs a method send(message) -> str, and {type(agent).__name__} has none. "
+            "For a function, use ail.agents.FunctionAgent(function); for a model's name, "
+            "ail.agents.OpenAIAgent(name)."
         )
 
 
