@@ -64,6 +64,12 @@ async def test_native_tool_calls(make):
     assert result == f"Sunny in {result.calls[-1].args['city']}"
 
 
+def test_a_model_too_small_to_call_tools_itself_is_led_to_one():
+    with ail.Runtime(openai("LLAMA_TOOLS_URL")) as ai:
+        result = ai.conversation(tools=[get_weather]).act("Get the weather in Paris.")
+    assert [call.name for call in result.calls] == ["get_weather"]
+
+
 def test_a_template_that_drops_tools_is_noticed():
     with ail.Runtime(agent := openai()) as ai:
         result = ai.conversation("Be brief.", tools=[get_weather]).act("Get the weather in Paris.")

@@ -1,5 +1,6 @@
 """`act`: lets the model call tools."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from ail._execution import invoke
 from ail._fencing import fenced
 from ail._messages import Message, Reply, ToolCall
 from ail._operations.base import Operation, Turn
+from ail._operations.evidence import needs_help
 from ail._operations.tool_choice import choose_by_score, reply_schema
 from ail._people import confirm
 from ail._prompts import instruction, render, sections
@@ -84,13 +86,16 @@ class Act(Operation[ActResult]):
     async def _decide(
         self, turn: Turn, toolbox: Toolbox, rounds: list[_Round]
     ) -> tuple[Reply, str | list[Intent]]:
-        if turn.supports("tools"):
+        # A small model that is offered tools natively seldom calls one.
+        if turn.supports("tools") and not await needs_help(turn):
             request = turn.request(self.prompt, tools=toolbox.specs)
             request.turns += tuple(message for each in rounds for message in _native_turns(each))
-            try:
-                return await turn.read(request, lambda r: (r, read_native_action(r, toolbox)))
-            except UnsupportedFeatureError:
-                pass
+            with suppress(UnsupportedFeatureError):
+                first = await turn.send(request)
+                if first.tool_calls or not await needs_help(turn):
+                    return await turn.read(
+                        request, lambda r: (r, read_native_action(r, toolbox)), first
+                    )
         if turn.supports("scoring"):
             return Reply(), await choose_by_score(turn, self.task, toolbox, _log(rounds))
         frame = sections(
