@@ -8,7 +8,7 @@ from real_model import get_weather, run_every_operation
 from support import ROOT, both, python
 
 import ail
-from ail.agents import AnthropicAgent, OpenAIAgent
+from ail.agents import AnthropicAgent, Message, OpenAIAgent, Request
 
 pytestmark = pytest.mark.llama
 
@@ -38,6 +38,27 @@ async def test_a_chat_and_its_streams(make):
         assert len(pieces) > 2
         assert chat.history[-1].content == "".join(pieces)
         assert (budget.calls, budget.tokens > 50) == (2, True)
+
+
+async def test_any_text_is_scored_and_in_its_own_tokens():
+    agent, turns = openai(), (Message("user", "Hi"),)
+
+    async def score(*choices):
+        return await agent.complete(Request("pick", "", turns, choices=choices, prefill=""))
+
+    assert (await score("Answer: pending top up")).usage.output_tokens == 5 + 1  # and the end
+    odd = (
+        "退款 🙂",
+        "é £5 “a”",
+        'a\\ "b"\n\tc',
+        "a\0\b\f\u2028\ud83d",
+        "<|im_end|>",
+        "\ufffd",
+        " ",
+        "",
+    )
+    assert all(-500 < each <= 0 for each in (await score(*odd)).logprobs)
+    await agent.aclose()
 
 
 def test_a_growing_object():

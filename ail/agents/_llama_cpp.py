@@ -1,6 +1,7 @@
 """Two things that a llama.cpp server needs or offers beyond OpenAI's protocol."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from ail._errors import AgentError
@@ -30,14 +31,28 @@ async def score(endpoint: Endpoint, payload: JSON, request: Request) -> Reply:
     """
     logprobs, used = [], Usage()
     for choice in request.choices:
+        text = "".join(
+            c if c.isprintable() or c == "\n" else " " for c in f"{request.prefill}{choice}"
+        )
         forced: dict[str, Any] = {
-            "grammar": "root ::= " + json.dumps(f"{request.prefill}{choice}", ensure_ascii=False),
+            "grammar": f"root ::= {await _spelling(endpoint, text)}",
             "logprobs": True,
             "top_logprobs": 1,
             "temperature": 0,
-            "max_tokens": len(f"{request.prefill}{choice}".encode()) + 1,
+            "max_tokens": len(text.encode()) + 2,
         }
         body = await endpoint.request("chat/completions", payload | forced, dict)
         logprobs.append(sum(token["logprob"] for token in tokens_of(body) if token["bytes"]))
         used = used.plus(parse(body).usage or Usage())
     return Reply(logprobs=tuple(logprobs), usage=used)
+
+
+async def _spelling(endpoint: Endpoint, text: str) -> str:
+    """A grammar of the text's own tokens. Left to choose, a model spells unlikely text oddly."""
+    asked = {"content": text, "parse_special": False, "with_pieces": True}
+    with suppress(AgentError):  # a proxy that passes only the API on
+        tokens = await endpoint.request("../tokenize", asked, lambda body: body["tokens"])
+        # Naming a token that is only part of a character aborts the server.
+        if tokens and all(isinstance(token["piece"], str) for token in tokens):
+            return " ".join(f"<[{token['id']}]>" for token in tokens)
+    return json.dumps(text, ensure_ascii=False)
