@@ -38,6 +38,12 @@ class Peer:
 
     def act(self, question: str, tools: list[Any]) -> None:
         agent = dspy.ReAct("question -> answer", tools=tools)
-        step = agent.react(question=question, trajectory="")
-        if step.next_tool_name != "finish":
-            agent.tools[step.next_tool_name](**step.next_tool_args)
+        step = agent.react(
+            question=question,
+            history=dspy.History(messages=[]),
+            tools=list(agent.tools.values()),
+            **agent._turn_budget_inputs(0, agent.max_iters),
+        )
+        for call in step.tool_calls.tool_calls[:1]:
+            if call.name != "submit":
+                agent.tools[call.name](**call.args)
