@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -39,6 +40,7 @@ def watched_app():
     def note_if_on_loop(what: str) -> None:
         if asyncio._get_running_loop() is not None:
             print("blocked", what, file=notes)
+            traceback.print_stack(limit=12)
 
     def audit(event: str, arguments: tuple) -> None:
         if event in ("time.sleep", "sqlite3.connect", "subprocess.Popen") or (

@@ -75,7 +75,7 @@ class Endpoint:
         headers: Mapping[str, str],
         timeout: float,
         max_retries: int,
-        transport: Transport | None,
+        transport: Transport,
     ) -> None:
         self._address = urlsplit(base_url.strip())
         if self._address.scheme not in ("http", "https") or not self._address.hostname:
@@ -110,8 +110,7 @@ class Endpoint:
         self._paused_until = 0.0
 
     async def aclose(self) -> None:
-        if self._transport is not None:
-            await self._transport.aclose()
+        await self._transport.aclose()
 
     async def request(self, path: str, payload: JSON | None, parse: Callable[[JSON], T]) -> T:
         """POST the payload, or GET if it is None, and parse the JSON that comes back."""
@@ -204,10 +203,6 @@ class Endpoint:
     async def _exchange(
         self, path: str, payload: JSON | None, on_event: Callable[[str], None] | None
     ) -> JSON | None:
-        if self._transport is None:
-            from ail.agents._pooled import PooledTransport
-
-            self._transport = PooledTransport()
         while (pause := self._paused_until - time.monotonic()) > 0:
             await sleep(pause)
         url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))
@@ -285,11 +280,13 @@ def _requested_wait(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def transport_for(http_client: object) -> Transport | None:
-    """The transport that the user chose. The default one is made, and imported, on first use."""
+def transport_for(http_client: object) -> Transport:
+    """The transport that the user chose. It is imported now, or a first call would block on it."""
     http_client = http_client or os.environ.get("AIL_HTTP_CLIENT") or "httpx2"
     if http_client == "httpx2":
-        return None
+        from ail.agents._pooled import PooledTransport
+
+        return PooledTransport()
     if http_client == "aiohttp":
         require("fast", "aiohttp")
         from ail.agents._aiohttp import AiohttpTransport
