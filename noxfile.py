@@ -30,9 +30,8 @@ FRAME_TESTS = [
 ]
 
 
-def conda(session: nox.Session, name: str, *packages: str) -> Path:
-    """The `bin` folder of programs from conda-forge, installed on first use."""
-    prefix = CACHE / name
+def conda(session: nox.Session, prefix: Path, *packages: str) -> Path:
+    """The `bin` folder of programs from conda-forge, installed under `prefix` on first use."""
     if not (prefix / "ready").exists():
         manager = shutil.which("micromamba") or shutil.which("conda")
         if manager is None:
@@ -80,7 +79,7 @@ def serving(
 @contextlib.contextmanager
 def llama_server(session: nox.Session, model: str, *flags: object) -> Iterator[str]:
     """A llama.cpp server on loopback. Yields its base URL."""
-    program = conda(session, "llama", "llama.cpp=*=cpu*") / "llama-server"
+    program = conda(session, CACHE / "llama", "llama.cpp=*=cpu*") / "llama-server"
     weights = CACHE / f"{model.rpartition('/')[2]}.gguf"
     if not weights.exists():
         session.install("gguf", "huggingface_hub", "safetensors", "ml_dtypes")
@@ -95,16 +94,14 @@ def llama_server(session: nox.Session, model: str, *flags: object) -> Iterator[s
 @contextlib.contextmanager
 def postgres_server(session: nox.Session) -> Iterator[str]:
     """A throwaway PostgreSQL server on loopback. Yields its URL."""
-    programs, port = conda(session, "postgresql", "postgresql"), free_port()
     with tempfile.TemporaryDirectory() as folder:
+        # Not in the cache, which may lie in a home folder that the server's user cannot enter.
+        # A copy would not do either: the programs hold the path that they were installed under.
+        programs, port = conda(session, Path(folder, "programs"), "postgresql"), free_port()
         as_user: dict[str, object] = {"cwd": folder}
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL refuses to run as root
             as_user["user"] = "nobody"
             shutil.chown(folder, "nobody")
-            # The cache may lie in a home folder that no one else can enter.
-            programs = (
-                shutil.copytree(programs.parent, Path(folder, "programs"), symlinks=True) / "bin"
-            )
         setup = [programs / "initdb", *"-D data -U postgres -A trust -E UTF8 --no-locale".split()]
         subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, **as_user)
         options = f"-D data -h 127.0.0.1 -p {port} -N 300".split()
@@ -139,7 +136,7 @@ def lint(session: nox.Session) -> None:
 @nox.parametrize("version", ["3.12", "3.13", "3.14"])
 def frames(session: nox.Session, version: str) -> None:
     """The code that depends on the interpreter, on the other Python versions."""
-    python = conda(session, f"python{version}", f"python={version}") / "python"
+    python = conda(session, CACHE / f"python{version}", f"python={version}") / "python"
     session.install("uv")
     packages = "-e . pytest pytest-asyncio pytest-timeout hypothesis trio ipykernel".split()
     session.run("uv", "pip", "install", "-q", "-p", python, *packages)
