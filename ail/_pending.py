@@ -17,9 +17,6 @@ class Pending:
     def __init__(self, cell: list[Any]) -> None:
         object.__setattr__(self, "_ail_cell", cell)
 
-    def __repr__(self) -> str:
-        return repr(self._ail_cell[0]) if self._ail_cell else "<result of a parallel branch>"
-
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and not self._ail_cell:  # a probe by a library or a debugger
             raise AttributeError(name)
@@ -53,7 +50,21 @@ def _forward(name: str, action: Callable[..., Any], reflected: bool = False) -> 
     setattr(Pending, f"__{name}__", method)
 
 
-for _builtin in (str, bool, int, float, len, iter, reversed, hash, format, round, abs, setattr):
+for _builtin in (
+    str,
+    repr,
+    bool,
+    int,
+    float,
+    len,
+    iter,
+    reversed,
+    hash,
+    format,
+    round,
+    abs,
+    setattr,
+):
     _forward(_builtin.__name__, _builtin)
 for _name in "eq ne lt le gt ge neg index call contains getitem setitem delitem".split():
     _forward(_name, getattr(operator, _name))

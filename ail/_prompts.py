@@ -1,8 +1,10 @@
 """Turns a caller's instructions and data into the text of a prompt."""
 
+import enum
+import inspect
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ail._errors import ConfigError
@@ -100,11 +102,41 @@ def jsonable(value: object, attachments: list[Attachment] | None = None) -> Any:
             raise
 
     try:
-        return to_jsonable_python(value, fallback=describe)
-    except ValueError:  # a cycle, or bytes that are not text
+        return _with_names(value, to_jsonable_python(value, fallback=describe))
+    except (TypeError, ValueError):  # a cycle, an odd key, or bytes that are not text
         if misuse:
             raise misuse[0] from None
         return str(value)
+
+
+def _with_names(value: Any, plain: Any) -> Any:
+    """`plain`, with the names that JSON left out: of enum members, and of named tuples' fields."""
+    if type(plain) is str or value is plain:
+        return plain
+    if isinstance(value, enum.Enum):
+        return value.name or plain
+    if type(plain) is list and isinstance(value, Collection) and len(value) == len(plain):
+        items = list(map(_with_names, value, plain))
+        if isinstance(
+            value, set | frozenset
+        ):  # whose own order differs from one process to the next
+            return sorted(items, key=json.dumps)
+        return (
+            dict(zip(fields, items, strict=True))
+            if (fields := getattr(value, "_fields", None))
+            else items
+        )
+    if type(plain) is not dict:
+        return plain
+    if isinstance(value, Mapping) and len(value) == len(plain):
+        pairs = zip(value.items(), plain.items(), strict=True)
+        return {
+            key.name if isinstance(key, enum.Enum) and key.value != text else text: _with_names(
+                item, written
+            )
+            for (key, item), (text, written) in pairs
+        }
+    return {name: _with_names(getattr(value, name, None), item) for name, item in plain.items()}
 
 
 def _describe(value: Any, attachments: list[Attachment] | None) -> object:
@@ -117,11 +149,20 @@ def _describe(value: Any, attachments: list[Attachment] | None) -> object:
             )
         attachments.append(value)
         return f"(attachment {len(attachments)})"
+    if inspect.isawaitable(value) or inspect.isasyncgen(value):
+        raise ConfigError(f"{value!r} has no value yet. Is an `await` or `async for` missing?")
     kind: Any = type(value)
-    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
-        fields = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-        return fields or kind.__name__
-    return str(value)
+    if kind.__str__ is not object.__str__ or kind.__repr__ is not object.__repr__:
+        return str(value)
+    slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
+    fields = _public(value, [*getattr(value, "__dict__", ()), *slots])
+    if not fields:  # a property runs code, so it is read only where there is nothing else
+        fields = _public(value, [n for n in dir(kind) if isinstance(getattr(kind, n), property)])
+    return fields or kind.__name__
+
+
+def _public(value: object, names: list[str]) -> dict[str, object]:
+    return {name: getattr(value, name, None) for name in names if not name.startswith("_")}
 
 
 def sections(*parts: tuple[str, str]) -> str:

@@ -1,5 +1,6 @@
 """Functions as tools: their names, their argument schemas, and the set that `act` offers."""
 
+import builtins
 import functools
 import hashlib
 import inspect
@@ -16,6 +17,10 @@ from ail._types import Target, for_pydantic, make_target
 
 _PLUGIN_MARK = "_ail_plugin"
 _TOOL_MARK = "_ail_tool"
+# What stands before a class's name. A string is matched too, in order to keep it whole.
+_MODULE_PATH = re.compile(
+    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\b(?:\w+\.|<locals>\.)+(?=[A-Z])"""
+)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -52,9 +57,19 @@ class Tool:
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
+        """With only the parameters' annotations evaluated: a model needs no more."""
+        source = inspect.unwrap(self.function)
+        names = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or builtins)
         try:
-            return inspect.signature(self.function, locals=self.scope, eval_str=True)
-        except (NameError, ValueError) as error:
+            signature = inspect.signature(self.function)
+            parameters = [
+                p.replace(annotation=eval(p.annotation, names, self.scope))
+                if isinstance(p.annotation, str)
+                else p
+                for p in signature.parameters.values()
+            ]
+            return signature.replace(parameters=parameters)
+        except (AttributeError, NameError, SyntaxError, TypeError, ValueError) as error:
             raise ConfigError(f"The signature of {self.name} cannot be read: {error}.") from error
 
     @functools.cached_property
@@ -78,7 +93,7 @@ class Tool:
             fields[name] = hint
         arguments = typing.cast(Any, TypedDict)(self.wire_name, fields)
         arguments.__pydantic_config__ = ConfigDict(extra="forbid")
-        return make_target(arguments)
+        return make_target(arguments, f"A parameter of {self.name}")
 
     @functools.cached_property
     def spec(self) -> ToolSpec:
@@ -87,7 +102,7 @@ class Tool:
     @functools.cached_property
     def listing(self) -> str:
         """The signature and docstring, with the schema of any type that a name does not explain."""
-        signature = re.sub(r"\b(?:\w+\.|<locals>\.)+(?=[A-Z])", "", str(self._signature))
+        signature = _MODULE_PATH.sub(r"\1", str(self._signature))
         lines = [f"{self.name}{signature}", self.description]
         if "$defs" in self.target.schema:
             lines.append(f"Arguments: {self.target.text}")
@@ -184,7 +199,8 @@ def make_plugin(cls: type[Any], wrap: Callable[[Any, str], Any] | None) -> Any:
 
 
 def _methods(kind: type) -> list[str]:
-    return [n for n, _ in inspect.getmembers(kind, inspect.isroutine) if not n.startswith("_")]
+    routines = inspect.getmembers(kind, inspect.isroutine)
+    return [name for name, member in routines if callable(member) and not name.startswith("_")]
 
 
 def toolbox_of(offered: Iterable[object], registered: Toolbox) -> Toolbox:

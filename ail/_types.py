@@ -3,18 +3,19 @@
 import dataclasses
 import enum
 import functools
+import inspect
 import json
 import operator
 import sys
 import types
 import typing
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import Annotated, Any, Generic, TypeVar
 
 from ail._errors import ConfigError, UnreadableError
 from ail._messages import JSONSchema
-from ail._reading.conform import conform, resolve
+from ail._reading.conform import MemberName, conform, resolve
 from ail._record import Record
 
 T = TypeVar("T")
@@ -41,7 +42,6 @@ class Target:
 
     def __init__(self, schema: JSONSchema, validate: Callable[[str], Any]) -> None:
         self.schema = schema
-        self.text = json.dumps(schema, ensure_ascii=False)
         self.is_wrapped = resolve(schema, schema).get("type") != "object"
         self._validate = validate
 
@@ -55,6 +55,15 @@ class Target:
             problems = error.errors(include_url=False, include_input=False)[:5]
             reasons = (f"{'.'.join(map(str, p['loc'])) or 'value'}: {p['msg']}" for p in problems)
             raise UnreadableError("; ".join(reasons)) from None
+
+    @functools.cached_property
+    def text(self) -> str:
+        return json.dumps(self.schema, ensure_ascii=False)
+
+    @functools.cached_property
+    def as_data(self) -> "Target":
+        """The same schema, whose values are left as JSON data."""
+        return Target(self.schema, json.loads)
 
     @functools.cached_property
     def as_object(self) -> JSONSchema:
@@ -109,7 +118,7 @@ def _cached_target(keyed: _Keyed) -> Target:
     return make_target(keyed.annotation)
 
 
-def make_target(annotation: Any) -> Target:
+def make_target(annotation: Any, name: str = "") -> Target:
     from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 
     try:
@@ -118,13 +127,14 @@ def make_target(annotation: Any) -> Target:
     except (
         PydanticUserError,
         PydanticUndefinedAnnotation,
+        LookupError,
         NameError,
         SyntaxError,
         TypeError,
     ) as error:
         raise ConfigError(
-            f"{annotation!r} is not a type that a model can be asked for. A plain class needs "
-            "@ai.type, and each name in an annotation must be defined. "
+            f"{name or repr(annotation)} is not a type that a model can be asked for. "
+            "A plain class needs @ai.type, and each name in an annotation must be defined. "
             f"({str(error).splitlines()[0]})"
         ) from error
     return Target(schema, adapter.validate_json)
@@ -143,6 +153,19 @@ def _schema_generator() -> Any:
         def decimal_schema(self, schema: Any) -> JSONSchema:
             return {"type": "number", "format": "decimal"}
 
+        def enum_schema(self, schema: Any) -> JSONSchema:
+            plain = super().enum_schema(schema)
+            if plain.get("type") == "string":
+                return plain
+            names = [MemberName(member.name) for member in schema["members"]]
+            for name, value in zip(names, plain["enum"], strict=True):
+                name.value = value
+            return plain | {"type": "string", "enum": names}
+
+        def named_tuple_schema(self, schema: Any) -> JSONSchema:
+            """An object, since an array would not show the names of the fields."""
+            return self.kw_arguments_schema(schema["fields"], None)
+
         def sort(self, value: Any, parent_key: str | None = None) -> Any:
             return value
 
@@ -156,6 +179,8 @@ def for_pydantic(annotation: Any, seen: dict[Any, Any] | None = None) -> Any:
 
     make: Any = typing_extensions.TypedDict
     seen = {} if seen is None else seen
+    if isinstance(annotation, Sorted):
+        raise ConfigError("ail.sorted(...) must be the whole `type`. Inside one, use list[...].")
     if isinstance(annotation, dict):
         if not annotation or not all(isinstance(name, str) for name in annotation):
             raise ConfigError('A dict schema maps field names to types, as in {"name": str}.')
@@ -177,6 +202,8 @@ def for_pydantic(annotation: Any, seen: dict[Any, Any] | None = None) -> Any:
         return annotation
     rewritten = args[:1] if origin is Annotated else args
     new = (*(for_pydantic(arg, seen) for arg in rewritten), *args[len(rewritten) :])
+    if origin is Iterable:  # pydantic would validate it lazily, and it could be read only once
+        return types.GenericAlias(list, new)
     if all(map(operator.is_, args, new)):
         return annotation
     generic: Any = typing.Union if origin is types.UnionType else origin
@@ -189,6 +216,7 @@ def register(cls: type[T], scope: dict[str, Any]) -> type[T]:
         raise ConfigError("@ai.type decorates a class.")
     known = hasattr(cls, "model_fields") or issubclass(cls, (enum.Enum, dict, tuple))
     if not known and "__dataclass_fields__" not in vars(cls):
+        _check_fields(cls)
         try:
             cls = dataclasses.dataclass(cls)
         except (TypeError, ValueError) as error:
@@ -202,3 +230,19 @@ def register(cls: type[T], scope: dict[str, Any]) -> type[T]:
                 for field in dataclasses.fields(local):
                     field.type = local.__annotations__[field.name] = hints[field.name]
     return cls
+
+
+def _check_fields(cls: type) -> None:
+    """Refuse a class whose data a dataclass would leave out."""
+    for base in cls.__mro__[1:]:
+        hints = inspect.get_annotations(base)
+        if not dataclasses.is_dataclass(base) and any(
+            name[0] != "_" and "ClassVar" not in str(hint) for name, hint in hints.items()
+        ):
+            raise ConfigError(f"Mark {base.__name__} with @ai.type too, or its fields are lost.")
+    has_data = any(
+        name == "__init__" or not (name[0] == "_" or hasattr(value, "__get__"))
+        for name, value in vars(cls).items()
+    )
+    if has_data and not (inspect.get_annotations(cls) or dataclasses.is_dataclass(cls)):
+        raise ConfigError(f"{cls.__name__} needs annotated fields, as in `name: str`.")

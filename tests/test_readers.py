@@ -1,8 +1,11 @@
 """Whatever a model writes, a verb returns its one meaning or raises ParseError."""
 
 import contextlib
+import dataclasses
 import json
+from pathlib import Path
 
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +17,12 @@ REFUSED = object()
 PERSON = {"name": str, "age": int}
 ADA = {"name": "Ada", "age": 36}
 JSON = json.dumps(ADA)
+
+
+@dataclasses.dataclass
+class Contact:
+    name: str
+    email: str | None = None
 
 
 def outcome(reply, call):
@@ -56,6 +65,8 @@ def table(*groups):
             "<think>false?</think>true",
             "It may be false.\n</think>\ntrue",
             "It has a number.\nAnswer: true",
+            "Yes, the condition is met.",
+            "- It has a title\n- It has a body\nTrue",
         ),
         (
             False,
@@ -70,6 +81,8 @@ def table(*groups):
             "No, it is not true.",
             "False: Rome is in Italy",
             "条件不成立",
+            "No, the claim does not hold.",
+            "否，不满足条件。",
         ),
         (
             REFUSED,
@@ -97,6 +110,15 @@ def table(*groups):
             "Reply with only: true or false",
             '{"error": true}',
             "It is false that this is true",
+            '{"is_spam": false, "reason": "Correct. It is ordinary mail"}',
+            '{"result": null, "reason": "No, a fact is missing"}',
+            "Yes, the condition is not met.",
+            "No, the claim holds.",
+            "对，不满足条件。",
+            "- Yes: it has a title\n- It lacks a body",
+            "错误：请求超时",
+            "No. I can't assist with that.",
+            "Yes, if it was paid",
         ),
     ),
 )
@@ -115,6 +137,11 @@ def test_judge(reply, expected):
             "Line 1: pass\nLine 2: fine",
             "通过",
             "**Pass**",
+            "Yes",
+            '{"status": "pass"}',
+            "pass\nIt explains why the payment failed.",
+            "pass\nIt is short but clear.",
+            "pass\nIt does not violate the condition.",
         ),
         (
             "No number.",
@@ -125,6 +152,7 @@ def test_judge(reply, expected):
             "fail\r\nReason: No number.",
             '{"result": "fail", "reason": "No number."}',
         ),
+        ("Yes, it has one, too brief.", "fail: Yes, it has one, too brief."),
         ("缺少数字", "不通过\n缺少数字", "未通过：缺少数字"),
         ("The content does not meet the condition: C", "fail"),
         (
@@ -135,6 +163,14 @@ def test_judge(reply, expected):
             "Pass\nThe content fails to give one.",
             "[Content]\nx\n[Condition]\nC\npass",
             "pass, but only just",
+            "pass, except for the source",
+            "pass\nWait, it has none.",
+            "pass\nHowever, it does not name one.",
+            "pass\nThe content does not satisfy the condition.",
+            "通过\n内容不符合条件",
+            "Yes, it contains an insult.",
+            "No, it contains no insult.",
+            "是的，内容违反了条件。",
         ),
     ),
 )
@@ -189,6 +225,10 @@ def test_validate(reply, expected):
             "2\nActually, 3",
             "",
             "9" * 5000,
+            "1. The user wants to drive a nail.\nSo a tool is needed.",
+            '{"choice": null, "confidence": 1}',
+            "1. refund - does not apply",
+            "I would rule out:\n1. refund",
         ),
     ),
 )
@@ -208,6 +248,10 @@ def test_pick(reply, expected):
         (["yes", "not sure"], "Not sure", "not sure"),
         (["a", "A"], "A", "A"),
         (["ab", "Ab"], "AB", REFUSED),
+        (["Option 2", "Option 1"], "**Option 1**", "Option 1"),
+        ([3, 1, 2], "3", 3),
+        ([0, 1, 2], "2", 2),
+        ([0, 1, 2], "0", 0),
     ],
 )
 def test_pick_among_awkward_options(options, reply, expected):
@@ -241,10 +285,17 @@ def test_pick_among_awkward_options(options, reply, expected):
         (["a\n   - x\n   1. y\n   2. z", "b\nmore"], "1. a\n   - x\n   1. y\n   2. z\n2. b\nmore"),
         (["Add\n1.5 cups", "2 eggs"], "1. Add\n1.5 cups\n2. 2 eggs"),
         (["a", "b\n\n- c"], "1. a\n2. b\n\n- c"),
+        (["a", "b"], "## Morning\n1. a\n\n## Evening\n2. b"),
+        (["a\n\nx", "b\n\ny"], "### Step 1: a\n\nx\n\n### Step 2: b\n\ny\n\nGood luck!"),
+        (["a", "Run:\n\nmake"], "1. a\n2. Run:\n\nmake"),
+        (["搅拌", "180度烤"], "1.搅拌\n2.180度烤"),
+        (["a\n  1. x", "b"], "- a\n  1. x\n- b"),
         (
             REFUSED,
             "",
             "I cannot help with that.",
+            "I can't help with that:\n1. It is harmful\n2. It is illegal",
+            "Assumptions:\n- x\n- y\n\nSteps:\n1. a\n2. b",
             "1. a\n2.",
             "a\n2. b",
             "1. a\n2. b\n1. c\n2. d",
@@ -307,6 +358,8 @@ def test_plan(reply, expected):
             '{"type": "object", "properties": '
             '{"name": {"type": "string"}, "age": {"type": "integer"}}}',
             f"{JSON}}}",
+            f"{JSON} Wait, she is 37.",
+            f"Example: {JSON}. I found no one.",
         ),
     ),
 )
@@ -348,6 +401,8 @@ def test_extract_an_object(reply, expected):
                 "true",
                 '{"a": 1, "b": 2}',
                 '{"error": 404}',
+                '{"error_code": 7}',
+                '{"status": 429}',
                 "null",
             )
         ],
@@ -366,17 +421,34 @@ def test_extract_an_object(reply, expected):
                 '{"type": "array", "items": {"type": "string"}}',
                 '["a"]\n["b"]',
                 '["a" "b"]',
+                '["a", "..."]',
+                "- [ ] buy milk\n- [ ] walk the dog",
+                "They are apple and pear [1].",
+                "Apple and pear.\nSources: [1]",
             )
         ],
         *[
             (list[int], r, REFUSED)
-            for r in ("[1,000]", "According to [1], there are none.", "[0x10]", "[2024-01-05]")
+            for r in (
+                "[1,000]",
+                "[1,200, 2,500]",
+                "See [1, 2].",
+                "According to [1], there are none.",
+                "[0x10]",
+                "[2024-01-05]",
+            )
         ],
         *[(str, r, "Ada") for r in ('"Ada"', "Ada", '{"name": "Ada"}', 'The name is "Ada".')],
         *[
             (str, r, REFUSED)
             for r in ("I cannot find a name.", '{"type": "string"}', '{"error": "not found"}')
         ],
+        (list[int], "The numbers are [1, 2].", [1, 2]),
+        (list[str], "None were found:\n```json\n[]\n```", []),
+        (str, '{"message": "Sorry, I cannot do that"}', REFUSED),
+        (Path, "I cannot find it", REFUSED),
+        (Contact, '{"name": "Ada", "email_address": "a@b.test"}', REFUSED),
+        (Contact, '{"name": "Ada", "email": null, "note": "x"}', Contact("Ada")),
         (bool, "True", True),
         (bool, '{"paid": "否"}', False),
         (int | None, "None", None),
@@ -417,15 +489,50 @@ def test_eval(reply, expected):
 
 
 @pytest.mark.parametrize(
-    ("reply", "expected"), table((0.7, "Score: 0.7", '{"clarity": 0.7}'), (REFUSED, "7", "{}"))
+    ("reply", "expected"),
+    table(
+        (0.7, "Score: 0.7", '{"clarity": 0.7}', "0.7分", "Score: 0.7\nReason: clear"),
+        (REFUSED, "7", "{}", '{"score": 1, "max": 10}'),
+    ),
 )
 def test_eval_of_one_dimension(reply, expected):
     assert outcome(reply, lambda ai: ai.eval("x", "clarity")) == expected
 
 
+class Style(pydantic.BaseModel):
+    tone: float
+
+
+class Marks(pydantic.BaseModel):
+    depth: float = pydantic.Field(0, alias="Depth of thought")
+    style: Style | None = None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["{}", '{"Depth of thought": 7}', '{"Depth of thought": 1, "style": {"tone": 7}}'],
+)
+def test_no_score_is_a_default_or_out_of_range(reply):
+    assert outcome(reply, lambda ai: ai.eval("x", type=Marks)) is REFUSED
+
+
+@pytest.mark.parametrize(
+    ("items", "reply", "expected"),
+    [
+        ([3, 1, 2], "[1, 2, 3]", [1, 2, 3]),
+        ({"a": 1, "b": 2}.keys(), "[2, 1]", ["b", "a"]),
+        ({"a", "b"}, '["z"]', REFUSED),
+        (["a", "b"], "I need more context on [1].", REFUSED),
+    ],
+)
+def test_sorted(items, reply, expected):
+    assert outcome(reply, lambda ai: ai.extract(items, ail.sorted(object))) == expected
+
+
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
+        ("<think>a</think>", REFUSED),
         ("<think>a</think>\n\nHi", "Hi"),
         ("Let me see.\n</think>\n\nHi", "Hi"),
         ("<think>a", REFUSED),
@@ -445,10 +552,30 @@ def test_ask_drops_reasoning_and_nothing_else(reply, expected):
 
 
 def act(ai):
-    def echo(text: str):
-        return text
+    def echo(text: str, times: int = 1):
+        return text * times
 
     return ai.conversation(tools=[echo]).act("?")
+
+
+ECHO = '{"tool": "echo", "args": {"text": "a"}}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    table(
+        ("a", ECHO, f"I will use the tool: {ECHO}"),
+        (
+            REFUSED,
+            f"I will not call {ECHO}, since it is unsafe.",
+            f"Shall I run {ECHO}?",
+            f"[{ECHO}, {ECHO}]",
+            '{"tool": "echo", "args": {"text": "a"}, "times": 2}',
+        ),
+    ),
+)
+def test_act(reply, expected):
+    assert outcome(reply, act) == expected
 
 
 CALLS = [

@@ -220,6 +220,18 @@ def test_a_jump_that_only_ends_the_block_is_repeated():
     assert seen == [2, 4]
 
 
+def test_a_block_that_lists_its_variables_is_refused():
+    ai = ail.Runtime(drafts())
+
+    def write():
+        with ai.retry():
+            text = ai.ask("x")
+            ai.validate("{text}".format(**locals()), "Good")
+
+    with pytest.raises(ail.ConfigError, match=r"locals\(\)"):
+        write()
+
+
 def test_a_caught_validation_is_the_callers_business():
     ai = ail.Runtime(drafts())
 

@@ -221,6 +221,7 @@ async def test_reading_a_result_inside_the_block_raises():
         bool,
         len,
         lambda r: r.upper(),
+        lambda r: f"{[r]}",
         lambda r: p.ask("{x}", x=[r]),
         lambda r: p.task(print, r),
         lambda _: p.results,

@@ -1,6 +1,8 @@
 import datetime
 import enum
+import functools
 import json
+from collections.abc import Iterable
 from typing import Annotated
 
 import pytest
@@ -272,3 +274,20 @@ def test_a_plain_agent_is_shown_the_fields_of_a_model_argument():
     assert '"city"' in agent.sent[0]
     with pytest.raises(ail.ConfigError, match="Missing"):
         ai.conversation(tools=[broken]).act("Go")
+
+
+def test_a_tool_is_shown_and_recorded_as_it_is():
+    agent = Replies(call("Files.save", lines=["a"], tags=["t"]))
+    ai = ail.Runtime(agent)
+
+    @ai.plugin
+    class Files:
+        connection = functools.cached_property(lambda self: object())
+
+        def save(self, lines: list[str], tags: Iterable[str], name="report.PDF") -> "NotImported":  # noqa: F821
+            lines.clear()
+            return [*tags, *tags]
+
+    result = ai.conversation(tools=[Files]).act("Save it")
+    assert "name='report.PDF'" in agent.sent[0]
+    assert (result, result.calls[0].args) == ('["t", "t"]', {"lines": ["a"], "tags": ["t"]})

@@ -10,7 +10,7 @@ import json
 import pickle
 import uuid
 from decimal import Decimal
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict
 
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
@@ -171,3 +171,67 @@ def test_a_type_that_cannot_be_asked_for(kind):
 def test_an_invalid_dataclass():
     with pytest.raises(ail.ConfigError, match="default"):
         replying("").type(type("Bad", (), {"__annotations__": {"tags": list}, "tags": []}))
+
+
+class Colour(enum.IntEnum):
+    RED = enum.auto()
+    GREEN = enum.auto()
+
+
+class Paint(NamedTuple):
+    colour: Colour
+    litres: int
+
+
+def test_the_model_sees_the_names_of_numbered_members_and_of_tuple_fields():
+    agent = Replies('{"colour": "green", "litres": 2}', '{"RED": 1}', "2", "ok")
+    ai = ail.Runtime(agent)
+    assert ai.extract("text", Paint) == Paint(Colour.GREEN, 2)
+    assert ai.extract("text", dict[Colour, int]) == {Colour.RED: 1}
+    assert ai.pick("Which?", list(Colour)) is Colour.GREEN
+    ai.ask("{stock}", stock={Colour.RED: [Paint(Colour.RED, 1)], "tags": {"b", "c", "a"}})
+    assert '["RED", "GREEN"]' in agent.sent[0]
+    assert '"litres"' in agent.sent[0]
+    assert "1. RED\n2. GREEN" in agent.sent[2]
+    assert '{"RED": [{"colour": "RED", "litres": 1}], "tags": ["a", "b", "c"]}' in agent.sent[3]
+
+
+def test_objects_show_their_slots_or_properties_and_blank_options_are_refused():
+    class Slotted:
+        __slots__ = ("name",)
+
+    class Guarded:
+        name = property(lambda self: "Bob")
+
+    class Blank: ...
+
+    ada, agent = Slotted(), Replies("1")
+    ada.name = "Ada"
+    ai = ail.Runtime(agent)
+    assert ai.pick("Who?", [ada, Guarded(), Blank()]) is ada
+    assert '1. {"name": "Ada"}\n2. {"name": "Bob"}\n3. Blank' in agent.sent[0]
+    with pytest.raises(ail.ConfigError, match="one Blank from another"):
+        ai.pick("Who?", [Blank(), Blank()])
+
+
+def test_what_would_lose_its_data_is_refused():
+    class Base:
+        name: str
+
+    class Child(Base):
+        age: int
+
+    class Unannotated:
+        def __init__(self, name): ...
+
+    ai = replying("{}")
+    unawaited = ail.AsyncRuntime(Replies("")).ask("x")
+    for misuse, message in (
+        (lambda: ai.type(Child), "Mark Base"),
+        (lambda: ai.type(Unannotated), "annotated fields"),
+        (lambda: ai.extract("text", {"a": ail.sorted(str)}), "whole `type`"),
+        (lambda: ai.validate(unawaited, "It is good"), "`await`"),
+    ):
+        with pytest.raises(ail.ConfigError, match=message):
+            misuse()
+    unawaited.close()

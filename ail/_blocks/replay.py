@@ -187,8 +187,10 @@ class _Detach(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        is_super = isinstance(node.func, ast.Name) and node.func.id == "super" and not node.args
-        if is_super and self.function and not self.scopes:
+        called = node.func.id if isinstance(node.func, ast.Name) and not node.args else None
+        if called == "globals" or (called in ("locals", "vars") and not self.scopes):
+            raise NotRepeatableError(f"it calls `{called}()`")
+        if called == "super" and self.function and not self.scopes:
             parameters = self.function.args.posonlyargs + self.function.args.args
             node.args = [_expression(n, node) for p in parameters[:1] for n in ("__class__", p.arg)]
         return node

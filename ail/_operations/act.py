@@ -1,6 +1,7 @@
 """`act`: lets the model call tools."""
 
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -127,7 +128,9 @@ async def _use(turn: Turn, intent: Intent) -> Any:
     # The tool's own ai.* calls see the user and the history, and leave no trace in it.
     token = CONTEXTS.set(with_conversation(turn.conversation.branch(records=False)))
     try:
-        action = partial(invoke, tool.bound(intent.arguments), owner=tool, awaits=tool.awaits)
+        # A copy, so that what the tool changes does not alter the record of its call.
+        bound = tool.bound(deepcopy(intent.arguments))
+        action = partial(invoke, bound, owner=tool, awaits=tool.awaits)
         return await call("tool", tool.name, intent.arguments, action)
     finally:
         CONTEXTS.reset(token)

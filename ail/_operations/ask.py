@@ -1,5 +1,6 @@
 """`ask`: free text."""
 
+from ail._errors import UnreadableError
 from ail._messages import Reply
 from ail._operations.base import ASSISTANT, Operation, Turn
 from ail._prompts import instruction
@@ -21,4 +22,7 @@ class Ask(Operation[str]):
 
 
 def _read(reply: Reply) -> str:
-    return without_reasoning(reply.text)
+    answer = without_reasoning(reply.text)
+    if reply.text and not answer:
+        raise UnreadableError("it has only reasoning, and no answer after it")
+    return answer

@@ -13,9 +13,9 @@ from ail._operations.base import Operation, Turn
 from ail._operations.claims import Claim
 from ail._operations.decision import samples, weigh_labels
 from ail._operations.evidence import weigh_claim
-from ail._prompts import data, instruction, jsonable, render, sections
-from ail._reading.conform import resolve
-from ail._reading.text import half_width, short_answer
+from ail._prompts import data, instruction, render, sections
+from ail._reading.conform import NUMERAL, branches, resolve
+from ail._reading.text import RETRACTION, folded, half_width, short_answer
 from ail._reading.typed import read_typed
 from ail._types import target_of
 
@@ -25,6 +25,10 @@ _SENTENCE = re.compile(r"^(?:It|The|This) |[.?!。？！]$")
 _SCORE_LINE = re.compile(
     r"^[\s*\d.-]*([^\W\d][\w ]{0,60}?)\**\s*[:=][\s*]*(\S+?)[,;。*]*[ \r]*$", re.MULTILINE
 )
+_AFTER_SCORE = re.compile(
+    r"(?<=\d) ?分(?!\w)|\n[ *]*(?:reason|explanation|原因|理由)[ *]*[:：].*", re.DOTALL | re.I
+)
+_SCALE = re.compile(r"max|out.?of|scale|满分", re.IGNORECASE)
 
 
 class Eval(Operation[Any]):
@@ -119,41 +123,59 @@ class Eval(Operation[Any]):
             n: f | {"minimum": 0, "maximum": 1} for n, f in self.fields.items() if n in self.scored
         }
         schema = self.target.as_object | {"properties": self.fields | bounded}
-        results = await samples(turn, frame, self._read, schema=schema)
-        if len(results) == 1:
-            return results[0]
-        rows = [jsonable(result) for result in results]
+        rows = await samples(turn, frame, self._read, schema=schema)
         means = {
-            n: fmean(row[n] for row in rows)
-            for n in self.scored
-            if self.fields[n].get("type") == "number" and n in rows[0]
+            name: fmean(float(row[name]) for row in rows)
+            for name in self.scored
+            if len(rows) > 1 and self.fields[name].get("type") == "number"
         }
         return self.target.build(rows[0] | means)
 
-    def _read(self, reply: str) -> Any:
+    def _read(self, reply: str) -> dict[str, Any]:
+        """The scores as JSON data, from which the caller's type can be built."""
+        target = self.target.as_data
         if "{" in reply or "｛" in reply:
-            result = self._from_json(reply)
+            scores = self._from_json(reply)
         elif self.is_single:
-            result = self.target.build({"score": read_typed(reply, target_of(float))})
+            scores = {"score": read_typed(_AFTER_SCORE.sub("", reply), target_of(float))}
         else:
-            lines = set(_SCORE_LINE.findall(half_width(short_answer(reply))))
-            if not lines or len(lines) != len(dict(lines)):
+            text = half_width(short_answer(reply))
+            lines = set(_SCORE_LINE.findall(text))
+            if not lines or len(lines) != len(dict(lines)) or RETRACTION.search(folded(text)):
                 raise UnreadableError("it must give one score for each dimension, as JSON")
-            result = self.target.build(dict(lines))
-        for name in self.scored:
-            score = result.get(name) if isinstance(result, dict) else getattr(result, name, None)
-            if score is not None and not 0 <= score <= 1:
-                raise UnreadableError(f"`{name}` is {score}, and scores run from 0.0 to 1.0")
-        return result
+            scores = target.build(dict(lines))
+        if missing := [name for name in self.scored if name not in scores]:
+            raise UnreadableError(f"it gives no score for `{missing[0]}`")
+        if any(
+            _SCALE.search(name) and top != 1
+            for name, top in scores.items()
+            if name not in self.fields
+        ):
+            raise UnreadableError("scores run from 0.0 to 1.0")
+        self._check_range(scores, self.fields)
+        self.target.build(scores)
+        return scores
 
-    def _from_json(self, reply: str) -> Any:
+    def _check_range(self, scores: dict[str, Any], fields: dict[str, Any]) -> None:
+        root = self.target.schema
+        for name in scores.keys() & fields.keys():
+            score = scores[name]
+            if isinstance(score, dict):
+                for option in branches(resolve(fields[name], root), root):
+                    self._check_range(score, option.get("properties", {}))
+            elif _is_score(fields[name]) and NUMERAL.fullmatch(str(score)):
+                if not 0 <= float(score) <= 1:
+                    raise UnreadableError(f"`{name}` is {score}, and scores run from 0.0 to 1.0")
+
+    def _from_json(self, reply: str) -> dict[str, Any]:
         try:
-            return read_typed(reply, self.target)
+            scores: dict[str, Any] = read_typed(reply, self.target.as_data)
         except UnreadableError:
             if not self.is_single:
                 raise
-        # The one score, under a name of the model's choosing.
-        return self.target.build({"score": read_typed(reply, target_of(float))})
+            # The one score, under a name of the model's choosing.
+            scores = {"score": read_typed(reply, target_of(float))}
+        return scores
 
 
 def _is_score(field: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """`extract`: a typed value from text."""
 
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ail._fencing import fenced
@@ -20,7 +21,7 @@ def extraction(text: object, type: Any, hint: str, values: dict[str, object]) ->
     if not isinstance(type, Sorted):
         return Extract(text, type, task)
     source = resolved(text)
-    if isinstance(source, list | tuple):
+    if isinstance(source, Collection | Iterator) and not isinstance(source, str | bytes | Mapping):
         return Sort(source, task)
     return Extract(source, [type.item], task)
 

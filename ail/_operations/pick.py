@@ -13,7 +13,7 @@ from ail._fencing import fenced
 from ail._operations.base import Operation, Turn
 from ail._operations.decision import Labels, agrees, announce, softmax, vote, weigh_labels
 from ail._operations.likelihood import option_scores
-from ail._operations.windows import entry, numbered, render_items, window_size
+from ail._operations.windows import entry, numbered, render_items, self_numbered, window_size
 from ail._pending import resolved
 from ail._prompts import OMITTED, instruction, sections
 from ail._reading.choices import read_choice
@@ -67,7 +67,7 @@ class Pick(Operation[T]):
         size = window_size([self.labels[index] for index in group], largest, smallest=2)
         if len(group) <= size:
             try:
-                return await self._within_window(turn, group, final)
+                return await self._within_window(turn, self_numbered(group, self.labels), final)
             except ContextOverflowError:
                 if len(group) == 2:
                     raise
@@ -85,7 +85,7 @@ class Pick(Operation[T]):
         first = None
         if turn.supports("logprobs"):
             weighed = await self._weigh(turn, window)
-            by_number = len(window) < 10
+            by_number = _is_numbered(labels)
             if by_number and weighed.probabilities and not agrees(weighed, read, weighed.best):
                 weighed = weighed._replace(on_format=False)
             if weighed.probabilities:
@@ -97,9 +97,10 @@ class Pick(Operation[T]):
         return window[position], share
 
     async def _weigh(self, turn: Turn, order: list[int]) -> Labels:
-        # A label must be one token, and "10" is not in every vocabulary.
-        kind, marks = ("number", "123456789") if len(order) < 10 else ("letter", ascii_uppercase)
         labels = tuple(self.labels[index] for index in order)
+        kind, marks = (
+            ("number", "123456789") if _is_numbered(labels) else ("letter", ascii_uppercase)
+        )
         listing = "\n".join(
             f"{mark}. {entry(label)}" for mark, label in zip(marks, labels, strict=False)
         )
@@ -133,3 +134,8 @@ class Pick(Operation[T]):
         rounds = await gather([partial(rotated, n * size // count) for n in range(1, count)])
         columns = zip(first.probabilities, *filter(None, rounds), strict=True)
         return softmax([fmean(math.log(max(p, 1e-12)) for p in column) for column in columns])
+
+
+def _is_numbered(labels: tuple[str, ...]) -> bool:
+    """A mark must be one token, which "10" may not be, and must not start an option itself."""
+    return len(labels) < 10 and not any(label[:1].isdigit() for label in labels)

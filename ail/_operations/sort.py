@@ -1,7 +1,7 @@
 """`extract` with `ail.sorted`, given a list: the caller's own objects in a new order."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from ail._errors import ParseError, UnreadableError
 from ail._execution import gather
 from ail._messages import Reply
 from ail._operations.base import Operation, Turn
-from ail._operations.windows import numbered, render_items, window_size
+from ail._operations.windows import numbered, render_items, self_numbered, window_size
 from ail._prompts import Text, sections
 from ail._reading.text import half_width, short_answer
 from ail._reading.typed import read_typed
@@ -23,7 +23,7 @@ class Sort(Operation[list[Any]]):
     name = "sort"
     role = "You are a precise data extractor. Return valid JSON only."
 
-    def __init__(self, items: Sequence[Any], hint: Text) -> None:
+    def __init__(self, items: Iterable[Any], hint: Text) -> None:
         self.items = list(items)
         self.labels, self.attachments = render_items(self.items, hint.attachments)
         self.task = hint.text or "Sort the items, the most important first."
@@ -62,7 +62,7 @@ class Sort(Operation[list[Any]]):
     async def _ranked(self, turn: Turn, window: list[int]) -> list[int]:
         if len(window) < 2:
             return window
-        size = len(window)
+        size, window = len(window), self_numbered(window, self.labels)
         labels = [self.labels[index] for index in window]
         frame = sections(
             ("Source Text", numbered(labels)),

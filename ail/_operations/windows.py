@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ail._errors import ConfigError
 from ail._fencing import fence, fenced
 from ail._messages import Attachment
 from ail._prompts import render
@@ -13,7 +14,24 @@ def render_items(
     items: Sequence[object], earlier: tuple[Attachment, ...]
 ) -> tuple[list[str], tuple[Attachment, ...]]:
     attachments = list(earlier)
-    return [render(item, attachments) for item in items], tuple(attachments)
+    labels = [render(item, attachments) for item in items]
+    blank = [i for i, label in zip(items, labels, strict=True) if label == type(i).__name__ != i]
+    if len({id(item) for item in blank}) > len(set(map(type, blank))):
+        raise ConfigError(
+            f"The model cannot tell one {type(blank[0]).__name__} from another. Give the class "
+            "public attributes or a __str__."
+        )
+    return labels, tuple(attachments)
+
+
+def self_numbered(window: list[int], labels: Sequence[str]) -> list[int]:
+    """The window with an item such as `2` in second place, so that a reply of 2 means one thing."""
+    if not any(labels[index].isdigit() for index in window):
+        return window
+    indices = {labels[index]: index for index in reversed(window)}
+    placed = [indices.get(str(number)) for number in range(1, len(window) + 1)]
+    others = iter([index for index in window if index not in placed])
+    return [next(others) if index is None else index for index in placed]
 
 
 def entry(label: str) -> str:

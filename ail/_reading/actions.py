@@ -7,10 +7,15 @@ from ail._errors import UnreadableError
 from ail._messages import Reply
 from ail._prompts import render
 from ail._reading.loose_json import find_json
-from ail._reading.text import without_reasoning
+from ail._reading.text import folded, without_reasoning
 from ail._tools import Tool, Toolbox
 
 _WRITTEN_CALL = re.compile(r'\s*(?:<tool_call>|(?:```\w*\s*)?\{\s*"(?:tool|name)"\s*:\s*"([^"]*)")')
+# Words around a call by which the model may be declining it, or only proposing it.
+_HESITATION = re.compile(
+    r"\b(?:not|cannot|never|refuse|if|would|could|example|confirm|wait)\b|n't|\?"
+    r"|[不别吗]|无法|是否|如果|例如|确认"
+)
 _ARGUMENT_KEYS = ("args", "arguments", "parameters")
 
 
@@ -23,7 +28,7 @@ class Intent(NamedTuple):
 
 def read_action(reply: str, toolbox: Toolbox) -> str | list[Intent]:
     """The reply to the specification's frame: one call, or an answer."""
-    values, _ = find_json(reply)
+    values, prose = find_json(reply)
     objects = [
         each
         for value in values
@@ -34,17 +39,24 @@ def read_action(reply: str, toolbox: Toolbox) -> str | list[Intent]:
         raise UnreadableError("it is not a JSON object")
     action = objects[0]
     name = action.get("tool", action.get("name"))
-    if any(other != action for other in objects) or (name and action.get("answer")):
+    is_series = any(type(value) is list and len(value) > 1 for value in values)
+    if is_series or any(other != action for other in objects) or (name and action.get("answer")):
         raise UnreadableError("it must hold one tool call or one answer")
     if not name:
         if action.get("answer") in (None, "..."):
             raise UnreadableError('it needs either "tool" and "args", or "answer"')
         answer = action["answer"]
         return getattr(answer, "literal", None) or render(answer)
+    if _HESITATION.search(folded(prose)):
+        raise UnreadableError('it must be the call alone, or else {"answer": "..."}')
     given = [action[key] for key in _ARGUMENT_KEYS if key in action]
-    if len(given) > 1 or (not given and action.keys() - {"tool", "name", "answer"}):
+    strays = action.keys() - {"tool", "name", "answer", *_ARGUMENT_KEYS}
+    if len(given) > 1 or (strays and not given):
         raise UnreadableError('the arguments belong in "args"')
-    return [intent_of(str(name), given[0] if given else None, toolbox)]
+    intent = intent_of(str(name), given[0] if given else None, toolbox)
+    if strays and strays & intent.tool.spec.parameters.get("properties", {}).keys():
+        raise UnreadableError('the arguments belong in "args"')
+    return [intent]
 
 
 def read_native_action(reply: Reply, toolbox: Toolbox) -> str | list[Intent]:

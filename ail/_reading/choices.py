@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ail._errors import UnreadableError
-from ail._reading.loose_json import find_json
+from ail._reading.loose_json import sole_object
 from ail._reading.text import DOUBT, LEAD_IN, folded, sentences, short_answer
 
 _LEAD = re.compile(
@@ -17,7 +17,15 @@ _NUMBERED = re.compile(
 )
 _CHINESE_DIGITS = "一二三四五六七八九十"
 _WRAPPING = " \"'“”「」()[].。!"
-_REJECTION = re.compile(r"\b(?:not|none|neither|wrong|incorrect|or)\b|n't|[不没或]|\?")
+_REJECTION = re.compile(
+    r"\b(?:not|none|neither|wrong|incorrect|or|rule[ds]? out|exclud\w+|eliminat\w+)\b"
+    r"|\bno$|n't|[不没或]|排除|\?"
+)
+_CHOICE_FIELDS = re.compile(
+    r"(?:(?:chosen|selected|best)[ _]?)?"
+    r"(?:choice|option|answer|number|index|selection|pick|result|value|选择|选项|答案|)"
+    r"(?:[ _]?(?:number|text))?"
+)
 
 
 def read_choice(reply: str, labels: Sequence[str]) -> int:
@@ -43,17 +51,18 @@ def read_choice(reply: str, labels: Sequence[str]) -> int:
         remarks.append(line)
         stated = map(options.stated, (line, *sentences(line)))
         answers.update(index for index in stated if index is not None)
-    if len(answers) != 1 or DOUBT.search("\n".join(remarks)):
+    is_ruled_out = any(line.endswith(":") and _REJECTION.search(line) for line in remarks)
+    is_reasoning = len(lines) > 1 and any(map(options.opens_a_list, remarks))
+    if len(answers) != 1 or is_ruled_out or is_reasoning or DOUBT.search("\n".join(remarks)):
         raise UnreadableError(f"it does not give one number from 1 to {len(labels)}")
     return answers.pop()
 
 
 def _unpacked(text: str) -> str:
-    if not text.removeprefix("```json").lstrip("`\r\n ").startswith("{"):
+    fields = sole_object(text)
+    if fields is None:
         return text
-    values, _ = find_json(text)
-    fields = [item for value in values if isinstance(value, dict) for item in value.items()]
-    return "\n".join(str(item) for name, item in fields if name not in ("reason", "error"))
+    return "\n".join(str(item) for name, item in fields.items() if _CHOICE_FIELDS.fullmatch(name))
 
 
 class _Options:
@@ -64,13 +73,17 @@ class _Options:
         text = text.strip(_WRAPPING)
         return [index for index, name in enumerate(self.names) if text and name == text]
 
+    def opens_a_list(self, line: str) -> bool:
+        """Whether a line is `1.` and words other than that option's, as reasoning would start."""
+        return bool(re.match(r"1[.、)] ?\D", line)) and not _mentions(line, self.names[0])
+
     def stated(self, text: str, whole: bool = False) -> int | None:
         """The option that `text` starts by choosing; with `whole`, only if it says no more."""
         lead = _LEAD.match(text)
         for statement in (text, text[lead.end() if lead else 0 :]):
             numbered = _NUMBERED.match(statement.strip("\"'“”「」"))
             named = self.named(statement)
-            if numbered and not (named and numbered.end() < len(numbered.string)):
+            if numbered and not (named and not statement.strip(_WRAPPING).isdigit()):
                 chosen = self._by_number(numbered, named, whole)
                 if chosen is not None:
                     return chosen
@@ -92,11 +105,11 @@ class _Options:
         if whole or numbered[2] is not None:
             return None
         own = self.names[index]
-        first = re.split(r"[,.;。:(]| - ", rest.removeprefix(own), maxsplit=1)[0]
+        first, second, *_ = *re.split(r"[,.;。:(]| - ", rest.removeprefix(own), maxsplit=2), ""
         explained = rest.startswith((own, "because")) and not self.named(rest)
         if (
             re.search(r"(?<![\w.])\d", first)
-            or _REJECTION.search(first)
+            or _REJECTION.search(first.strip() or second)
             or (not explained and any(_mentions(rest, name) for name in self.names if name != own))
             or any(
                 _mentions(first, name)

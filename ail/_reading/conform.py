@@ -28,6 +28,12 @@ _KINDS = {
 _MOMENTS = ("date", "date-time", "time")
 
 
+class MemberName(str):
+    """In a schema's `enum`, the name of an Enum's member, whose value would tell a model little."""
+
+    value: Any
+
+
 def resolve(schema: Any, root: JSONSchema) -> JSONSchema:
     """The schema that a local `$ref` points to. Anything unknown allows every value."""
     for _ in range(32):
@@ -104,13 +110,16 @@ def _key(name: object) -> str:
 
 
 def _member(value: Any, allowed: list[Any], path: str) -> Any:
-    for member in allowed:
+    members = [m.value if type(m) is MemberName else m for m in allowed]
+    for member in members:
         if member == value and (type(member) is bool) == (type(value) is bool):
             return member
+    if value in allowed and type(value) is str:
+        return members[allowed.index(value)]
     if type(value) not in (list, dict, type(None)):
-        alike = [m for m in allowed if m is not None and _key(m) == _key(value)]
+        alike = [at for at, m in enumerate(allowed) if m is not None and _key(m) == _key(value)]
         if len(alike) == 1:
-            return alike[0]
+            return members[alike[0]]
     raise UnreadableError(f"{path} must be one of {str(allowed)[:400]}")
 
 
@@ -118,24 +127,27 @@ def _fields(value: dict[str, Any], schema: JSONSchema, root: JSONSchema, path: s
     known, others = schema.get("properties", {}), schema.get("additionalProperties")
     required = schema.get("required", ())
     spellings: dict[str, str] | None = None
-    result = {}
+    result, given = {}, set()
     for name, item in value.items():
         if name not in known and not others:
             if spellings is None:
                 spellings = {_key(field): field for field in known if field not in value}
             name = spellings.get(_key(name), name)
-            if name in result:
+            if name in given:
                 raise UnreadableError(f"it gives `{name}` twice")
+        given.add(name)
         if name not in known:
-            result[name] = conform(item, others, root, f"`{name[:60]}`")
+            key = conform(name, schema.get("propertyNames"), root, "each key")
+            result[key] = conform(item, others, root, f"`{name[:60]}`")
         elif item is not None or name in required or _allows_null(known[name], root):
             result[name] = conform(item, known[name], root, f"`{name}`")
         # Otherwise it is left out: null is how a strict server says "use the default".
     for name in required:
         if name not in result:
             raise UnreadableError(f"{path} lacks the field `{name}`")
-    if known and value and not others and result and not known.keys() & result.keys():
-        raise UnreadableError(f"{path} has none of the fields {list(known)}")
+    # What stands under an unknown name may belong to a field that would now take its default.
+    if not others and (strays := given - known.keys()) and known.keys() - given:
+        raise UnreadableError(f"`{min(strays)[:60]}` is none of the fields {list(known)}")
     return result
 
 

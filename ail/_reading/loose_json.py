@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ail._errors import UnreadableError
-from ail._reading.text import ANY_TAG, after_opening_reasoning, half_width, refuse_echo
+from ail._reading.text import ANY_TAG, after_opening_reasoning, folded, half_width, refuse_echo
 
 MAX_CHARS = 16_000_000
 MAX_LOOSE_CHARS = 100_000
@@ -68,6 +68,16 @@ def find_json(reply: str) -> tuple[list[Any], str]:
     if text.count("[") + text.count("{") > MAX_DEPTH:
         _check_depth(values)
     return values, prose
+
+
+def sole_object(text: str) -> dict[str, Any] | None:
+    """The fields, named in lower case, of a reply that is written as one JSON object."""
+    if not text.removeprefix("```json").lstrip("`\r\n ").startswith("{"):
+        return None
+    values, prose = find_json(text)
+    if len(values) != 1 or not isinstance(values[0], dict) or folded(prose):
+        raise UnreadableError("it gives more than one answer")
+    return {name.casefold(): value for name, value in values[0].items()}
 
 
 def _search(text: str) -> tuple[list[Any], str]:

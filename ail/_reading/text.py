@@ -23,14 +23,25 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
 }
 _MARKUP = re.compile(r"```\w*(?=\s*\n)|[*`]+|</?(?:answer|output|result)>")
 
+DECLINING = re.compile(
+    r"\b(?:cannot|can't|can not|could not|couldn't|unable to|won't|will not) (?:be )?(?:\w+ly )?"
+    r"(?:tell|say|determine|know|decide|answer|verify|judge|choose|help|assist|comply|evaluate)"
+    r"|\bi need more (?:info|context|detail)"
+    r"|(?:无法|不能)(?:确定|判断|回答|帮|协助)|我需要更多"
+)
 DOUBT = re.compile(
     r"\b(?:not (?:\w+ )?(?:sure|certain|clear|enough)|unsure|uncertain|unclear|unknown|maybe"
     r"|perhaps|possibly|probably|partly|partially|depends|no idea|don't know|do not know"
-    r"|impossible to|hard to"
-    r"|(?:cannot|can't|can not|unable to) (?:be )?(?:\w+ly )?"
-    r"(?:tell|say|determine|know|decide|answer|verify|judge|choose|help)\w*"
-    r"|wait|actually|however|but|unless|instead|on second thought|correction|just kidding)\b"
-    r"|不确定|无法(?:确定|判断|回答)|不能(?:确定|判断)|不知道|不清楚|不一定|也许|或许|可能|取决于|但|不过|等等|其实"
+    r"|impossible to|hard to|wait|actually|however|but|unless|except|otherwise|instead"
+    r"|on second thought|correction|i meant|just (?:kidding|joking))\b"
+    r"|, (?:only )?if\b|\band no\W*$"
+    rf"|不确定|不知道|不清楚|不一定|也许|或许|可能|取决于|但|不过|等等|其实|{DECLINING.pattern}"
+)
+# Narrower than DOUBT, for text in which an explanation is welcome.
+RETRACTION = re.compile(
+    r"(?:^|[.!,。]) ?"
+    r"(?:(?:wait|actually|oops|on second thought|correction)\b|等等|其实|不对|更正)",
+    re.MULTILINE,
 )
 LEAD_IN = (
     r"(?:(?:so|therefore|thus|well|sure|ok|okay|所以|因此),? ?)?"

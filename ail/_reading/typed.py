@@ -7,14 +7,25 @@ from ail._errors import UnreadableError
 from ail._messages import JSONSchema
 from ail._reading.conform import NUMERAL, branches, resolve
 from ail._reading.loose_json import find_json
-from ail._reading.text import DOUBT, folded, half_width, short_answer
+from ail._reading.text import DOUBT, RETRACTION, folded, half_width, short_answer
 from ail._types import Target
 
-_NOT_AN_ANSWER = frozenset({"error", "errors", "refusal", "exception", "错误"})
+_NOT_AN_ANSWER = re.compile(
+    r"(?:errors?(?:.?code|.?message)?|refusal|exception|confidence|错误)=.*"
+    r"|(?:status|code|status.?code)=[45]\d\d"
+    r"|(?:message|msg|detail)=.*(?:sorry|cannot|can't|unable|limit|error|抱歉|无法).*",
+    re.IGNORECASE | re.DOTALL,
+)
 _NEGATION = re.compile(r"\b(?:not|no|never|than|least|most|if)\b|n't|[不没无非]")
 _INTRODUCTION = re.compile(r"[^\d]{0,120}?(?:\b(?:is|was|are)\b:?|[:=是为])\s*", re.DOTALL)
 _FENCE = re.compile(r"```(?:\w*[ \t\r]*\n)?(.*?)```", re.DOTALL)
-_CITATION = re.compile(r"\w ?\[\d{1,3}\](?:[,，]| [a-z])")
+_EXAMPLE = re.compile(r"(?:example(?: output| json)?|示例|例如) ?:")
+_SET_APART = re.compile(
+    r"^[ \t`*]*+[\[{][\d\s,]{0,200}+[\]}][ \t\r`*.。]*+$|(?:[:=是为]|\b(?:is|are))[ \t`*]*+[\[{]",
+    re.MULTILINE,
+)
+_GROUPED_DIGITS = re.compile(r"\[[\d\s,.-]*\d,\d{3}\b")
+_TEXT_FORMATS = (None, "path", "file-path", "directory-path", "password", "binary", "regex")
 
 
 def read_typed(reply: str, target: Target, source: str = "", as_object: bool = False) -> Any:
@@ -42,9 +53,24 @@ def read_typed(reply: str, target: Target, source: str = "", as_object: bool = F
     rivals = [other for other, _ in failures if type(other) is type(value)]
     if rivals or any(other != result for _, other in results[1:]):
         raise UnreadableError("it gives more than one answer")
-    if prose and type(value) is list and len(value) == 1 and _CITATION.search(reply):
-        raise UnreadableError("it is not JSON")
+    if prose:
+        _check_prose(folded(prose), reply, value, result)
+    if type(value) is list and value[-1:] in (["..."], ["…"]) and value[-1] not in source:
+        raise UnreadableError("an ellipsis stands in for items that it left out")
+    if type(value) is list and ", " in reply and _GROUPED_DIGITS.match(reply.lstrip("`json \r\n")):
+        raise UnreadableError("numbers must be written without thousands separators")
     return result
+
+
+def _check_prose(prose: str, reply: str, value: Any, result: Any) -> None:
+    """Refuse JSON that the words around it take back, or that is only their punctuation."""
+    if RETRACTION.search(prose) or _EXAMPLE.search(prose) or (not value and DOUBT.search(prose)):
+        raise UnreadableError("it must be the JSON alone, with no remarks")
+    # Such as the citation [1], or the checkbox [ ].
+    if all(type(item) is int and 0 <= item < 1000 for item in value):
+        is_text = isinstance(result, list) and any(isinstance(item, str) for item in result)
+        if prose and (is_text or not _SET_APART.search(half_width(reply))):
+            raise UnreadableError("it is not JSON")
 
 
 def _from_value(value: Any, target: Target) -> Any:
@@ -64,8 +90,9 @@ def _unwrapped(value: Any, schema: JSONSchema) -> Any:
         return value[0]
     if type(value) is dict:
         names = [n for n, item in value.items() if n not in schema or schema[n] != item]
-        if len(names) == 1 and names[0] not in fields and names[0].lower() not in _NOT_AN_ANSWER:
-            return value[names[0]]
+        if len(names) == 1 and names[0] not in fields:
+            if not _NOT_AN_ANSWER.fullmatch(f"{names[0]}={value[names[0]]}"[:200]):
+                return value[names[0]]
     return value
 
 
@@ -88,11 +115,13 @@ def _bare(prose: str, target: Target, source: str) -> Any:
     if fenced := _FENCE.findall(text):
         text = fenced[0].strip() if len(set(fenced)) == 1 else ""
     options = branches(resolve(target.schema, target.schema), target.schema)
-    is_text = any(
-        each.get("type", "string") == "string" and not each.keys() & {"enum", "const", "format"}
+    strings = [
+        each
         for each in options
-    )
-    if is_text and text and text != "null" and text in source:
+        if each.get("type", "string") == "string" and not each.keys() & {"enum", "const"}
+    ]
+    is_text = any(each.get("format") in _TEXT_FORMATS for each in strings)
+    if strings and text and text != "null" and text in source:
         return text
     lead = _INTRODUCTION.match(half_width(text))
     for start in (0, lead.end()) if lead else (0,):

@@ -3,25 +3,45 @@
 import re
 
 from ail._errors import UnreadableError
-from ail._reading.loose_json import find_json
-from ail._reading.text import DOUBT, LEAD_IN, folded, sentences, short_answer
+from ail._reading.loose_json import sole_object
+from ail._reading.text import DOUBT, LEAD_IN, RETRACTION, folded, sentences, short_answer
 
-_YES = "true|yes|correct|是的?|对的?|正确的?|真的?|成立|满足|符合"
-_NO = (
-    "false|no|incorrect|untrue|not true|not correct"
-    "|否|不是的?|不对的?|不正确的?|错误?的?|假的?|不成立"
-    "|不满足|不符合|不"
+_TRUE = "true|correct|正确的?|真的?|成立|满足|符合"
+_FALSE = (
+    "false|incorrect|untrue|not true|not correct|不正确的?|不成立|不满足|不符合|假的?"
+    "|错误?的?(?!:)"  # with a colon, it opens an error message
 )
-_PASS = f"pass(?:ed|es)?|通过|合格|{_YES}"
-_FAIL = f"fail(?:ed|s)?|not pass(?:ed)?|does not pass|不通过|未通过|不合格|失败|{_NO}"
+_YES, _NO = "yes|是的?|对的?", "no|否|不是的?|不对的?|不"
+_PASS = f"pass(?:ed|es)?|通过|合格|{_TRUE}"
+_FAIL = f"fail(?:ed|s)?|not pass(?:ed)?|does not pass|不通过|未通过|不合格|失败|{_FALSE}"
 _SUBJECT = (
     r"(?:(?:it|this|that|(?:the|this) (?:statement|condition|claim|content))(?: is|'s)? "
     r"|(?:该|这个|此)?(?:条件|说法|陈述|内容|验证)(?:是|为)?|这是)?"
 )
 _END = r"""["'”」)\]]*(?:$|[.!。,;:(]|\s[-–—(]|[–—]|\s(?=because\b))"""
+_LIST_ITEM = re.compile(r"- |\d+[.)] ")
 _MENTION = re.compile(r"(not |n't |不)?(\btrue\b|\bfalse\b|正确|错误)")
-_FAILURE = re.compile(r"\bfail(?:s|ed)?\b|不通过|未通过")
+_CONDITION = r"(?:condition|criteri(?:on|a)|requirement)s?\b"
+_ABOUT_CONDITION = re.compile(
+    rf"(?P<denied>(?:not|n't|never|fails? to) (?:\w+ly )?|[不未没]有?能?(?:完全)?)?"
+    rf"(?:(?:meets?|satisf(?:y|ies)|fulfill?s?|(?P<broken>violates?)) (?:the|this) {_CONDITION}"
+    r"|(?:满足|符合|(?P<broken_zh>违反))了?(?:该|此|这个)?(?:条件|要求))"
+    rf"|(?<!no ){_CONDITION} (?:is|are|was)(?P<unmet> not|n't)? (?:met|satisfied|fulfilled)"
+    r"|\b(?:the|this) (?:condition|claim|statement) "
+    r"(?P<untrue>(?:does|is)(?: not|n't) )?(?:holds?|(?:is )?accurate)\b"
+    r"|条件(?P<unmet_zh>[不未])?(?:成立|满足)"
+)
+_OBJECTION = re.compile(
+    r"(?:^|\b(?:it|this|content|text|check|validation|but|so) )fail(?:s|ed)?\b|不通过|未通过"
+    r"|\bfails (?:to|the)\b"
+    r"|\b(?:however|but)\b[^.\n]{0,40}(?:\bnot\b|n't|\blacks?\b|\bmissing\b)"
+    r"|(?:但|不过|然而)[^。\n]{0,20}[不没未缺]",
+    re.MULTILINE,
+)
 _REASON_LABEL = re.compile(r"^[\s*]*(?:line 2|reason|原因|理由)[\s*]*[:：][\s*]*", re.I | re.M)
+_VERDICT_FIELDS = (
+    "answer result verdict value status outcome pass passed valid condition_met 答案 结果 结论"
+).split()
 
 
 def _statement(yes: str, no: str) -> re.Pattern[str]:
@@ -31,8 +51,9 @@ def _statement(yes: str, no: str) -> re.Pattern[str]:
     )
 
 
-_TRUTH = _statement(_YES, _NO)
-_OUTCOME = _statement(_PASS, _FAIL)
+_TRUTH = _statement(f"{_TRUE}|{_YES}", f"{_FALSE}|{_NO}")
+_OUTCOME = _statement(f"{_PASS}|{_YES}", f"{_FAIL}|{_NO}")
+_NAMED_OUTCOME = _statement(_PASS, _FAIL)
 
 
 def read_truth(reply: str) -> bool:
@@ -49,8 +70,11 @@ def read_outcome(reply: str) -> tuple[bool, str]:
     """The reply to `validate`: whether the content passed, and the reason given."""
     text = _unpacked(short_answer(reply))
     plain = folded(text)
-    passed = _the_verdict(plain, _OUTCOME, "pass or fail")
-    if passed and (_FAILURE.search(plain) or DOUBT.search(plain.partition("\n")[0])):
+    # "No, it has no insults" answers a question of its own, so yes and no count only alone.
+    is_bare = _OUTCOME.fullmatch(plain.partition("\n")[0])
+    passed = _the_verdict(plain, _OUTCOME if is_bare else _NAMED_OUTCOME, "pass or fail")
+    doubts = _OBJECTION.search, RETRACTION.search
+    if passed and (DOUBT.search(plain.partition("\n")[0]) or any(d(plain) for d in doubts)):
         raise UnreadableError("it does not clearly say pass or fail")
     lines = [line for line in text.splitlines() if folded(line)]
     reasons = [line for line in lines if not _OUTCOME.fullmatch(folded(line))]
@@ -61,23 +85,28 @@ def read_outcome(reply: str) -> tuple[bool, str]:
 
 def _unpacked(text: str) -> str:
     """`{"answer": true, "reason": "..."}` as lines, the verdict first."""
-    if not text.removeprefix("```json").lstrip("`\r\n ").startswith("{"):
+    fields = sole_object(text)
+    if fields is None:
         return text
-    values, prose = find_json(text)
-    if len(values) != 1 or not isinstance(values[0], dict) or folded(prose):
-        raise UnreadableError("it gives more than one answer")
-    fields = {name.casefold(): str(value) for name, value in values[0].items()}
-    names = "answer", "result", "verdict", "value", "pass", "passed", "valid", "reason"
-    return "\n".join(fields[name] for name in names if name in fields)
+    verdicts = [str(fields[name]) for name in _VERDICT_FIELDS if name in fields]
+    if not verdicts or not _OUTCOME.match(folded(verdicts[0])):
+        raise UnreadableError("it must be one word, not JSON")
+    return "\n".join([*verdicts, str(fields.get("reason", ""))])
 
 
 def _the_verdict(text: str, statement: re.Pattern[str], expected: str) -> bool:
-    verdicts = set()
+    """The verdict that the text states, and that nothing in it contradicts."""
+    verdicts, is_stated = set(), False
     for line in text.splitlines():
+        # "- Yes: it has a title" is one point among several, not the answer.
+        is_aside = _LIST_ITEM.match(line) and line != text and not statement.fullmatch(line)
         for sentence in sentences(line):
             while found := statement.match(sentence):
                 verdicts.add(found["yes"] is not None)
+                is_stated |= not is_aside
                 sentence = sentence[found.end() :].lstrip().removeprefix("or ")
-    if len(verdicts) != 1:
+    for remark in _ABOUT_CONDITION.finditer(text):
+        verdicts.add(sum(map(bool, remark.groups())) % 2 == 0)  # each group reverses the sense
+    if len(verdicts) != 1 or not is_stated:
         raise UnreadableError(f"it does not clearly say {expected}")
     return verdicts.pop()
