@@ -1,6 +1,7 @@
 """A language model as part of ordinary code."""
 
 from ail import agents
+from ail._act_result import ActResult
 from ail._errors import (
     AgentError,
     AIError,
@@ -14,7 +15,6 @@ from ail._errors import (
     ValidationError,
 )
 from ail._media import PDF, Image
-from ail._operations.act import ActResult
 from ail._record import Record
 from ail._runtime import AsyncConversation, AsyncRuntime
 from ail._types import sorted_by_model as sorted

@@ -38,6 +38,9 @@ class Conversation:
     accepted. A rollback therefore removes that attempt's turns and no one else's.
     """
 
+    id: str | None = None  # only a stored conversation has one
+    preface: tuple[Message, ...] = ()
+
     def __init__(
         self, engine: "Engine", settings: Settings, state: State = EMPTY, records: bool = True
     ) -> None:

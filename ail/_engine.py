@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ail._conversation import CONTEXTS, Conversation, Settings
+from ail._durable.journal import JOURNAL
 from ail._errors import ConfigError, require
 from ail._execution import invoke, to_completion
 from ail._memory.agents_own import METHODS, AgentsOwnMemory
@@ -88,6 +89,8 @@ class Engine:
         current = self.current().settings.user
         if user is not None and current not in (None, check_name("user", user)):
             raise ConfigError("Code in a user's context cannot change `user`. Do this outside it.")
+        if user is not None and current is None and (journal := JOURNAL.get()):
+            journal.note_user(user)
         return user or current
 
     def admit(self, user: str) -> None:

@@ -6,6 +6,7 @@ loop (async callables, deadlines, concurrency) are handed to one through a porta
 """
 
 import inspect
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -143,12 +144,25 @@ async def invoke(
     function: Callable[..., Any], *args: Any, owner: object = None, awaits: bool | None = None
 ) -> Any:
     """Call a user's blocking or async callable. `awaits` is its `is_async`, if already known."""
-    if is_async(function) if awaits is None else awaits:
-        return await on_loop(function, *args)
-    result = await blocking(function, *args, owner=owner)
-    if type(result) is not str and inspect.isawaitable(result):  # a lambda around an async call
-        return await on_loop(_awaited, result)
+    try:
+        if is_async(function) if awaits is None else awaits:
+            return await on_loop(function, *args)
+        result = await blocking(function, *args, owner=owner)
+        if type(result) is not str and inspect.isawaitable(result):  # a lambda around an async call
+            return await on_loop(_awaited, result)
+    except BaseException as error:
+        if _is_stray_cancellation(error):
+            raise RuntimeError(f"{function!r} awaited something that was cancelled") from error
+        raise
     return result
+
+
+def _is_stray_cancellation(error: BaseException) -> bool:
+    """A task group would take it for its own cancellation, and end with no error and no result."""
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is None or not isinstance(error, asyncio.CancelledError):
+        return False
+    return _thread.portal is not None or not asyncio.current_task().cancelling()
 
 
 async def _awaited(awaitable: Awaitable[T]) -> T:

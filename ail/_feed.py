@@ -81,10 +81,15 @@ class Feed(Generic[T]):
         self._scopes = copy_context()
         self._outcome: Promise[None] | None = None
         self._cancel: Callable[[], None] | None = None
-        self._closed = False
+        self._closed = self._was_left = False
 
     async def next(self) -> T:
         """The next item, or END. The producer's failure is raised after the items before it."""
+        if self._was_left:
+            raise ConfigError(
+                "An earlier loop left this iterator before its end, which stopped it. To read it "
+                "in parts, keep one `iter(...)` or `aiter(...)` of it, and read that."
+            )
         if self._closed:
             return END  # type: ignore[no-any-return]
         try:
@@ -110,8 +115,9 @@ class Feed(Generic[T]):
         self._outcome, self._cancel = await spawn(job)
         self._outcome.add_done_callback(channel.end)
 
-    def stop(self) -> None:
-        """Cancel the producer, without waiting for it."""
+    def stop(self, left: bool = False) -> None:
+        """Cancel the producer, without waiting for it. `left` is for a loop that has ended."""
+        self._was_left |= left and not self._closed
         self._closed = True
         self.channel.items.clear()
         cancel, self._cancel = self._cancel, None
@@ -132,7 +138,7 @@ class Source(Protocol[T]):
     ready: deque[T]
 
     async def next(self) -> T: ...
-    def stop(self) -> None: ...
+    def stop(self, left: bool = False) -> None: ...
     async def close(self) -> None: ...
 
 
@@ -170,4 +176,4 @@ class _AsyncLoop(AsyncFeed[T]):
         return self
 
     def __del__(self) -> None:
-        self._feed.stop()
+        self._feed.stop(left=True)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, suppress
@@ -20,11 +21,12 @@ from ail._progress import Progress, is_shown_by_default
 from ail._tracing.spans import Scope
 
 LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
+SOURCE_SECONDS = 0.01  # how long a slow source may hold back a result, beyond its current item
 
 
 class Outcome(NamedTuple):
     value: Any = None
-    error: Exception | None = None
+    error: BaseException | None = None
 
 
 class Work:
@@ -103,7 +105,13 @@ class Work:
             check_deadline()
             with Scope("block", f"item {index}"):
                 return Outcome(await invoke(self.function, item, owner=self, awaits=self._awaits))
-        except Exception as error:
+        except StopAsyncIteration as stop:  # the reader would take it for the end of the results
+            failure = RuntimeError("The mapped function raised StopAsyncIteration.")
+            failure.__cause__ = stop
+            return Outcome(error=failure)
+        except anyio.get_cancelled_exc_class():
+            raise
+        except BaseException as error:  # SystemExit too: in a task it would end the event loop
             return Outcome(error=error)
 
     def finish(self, index: int, outcome: Outcome) -> None:
@@ -180,17 +188,16 @@ class Map:
         self._outstanding -= 1
         if outcome.error is None:
             return outcome.value
-        if self._work.keeps_going and not isinstance(outcome.error, ScriptError):
-            return outcome.error
+        if self._work.keeps_going and isinstance(outcome.error, Exception):
+            if not isinstance(outcome.error, ScriptError):
+                return outcome.error
         await self.close()
         raise outcome.error
 
     async def _top_up(self) -> None:
-        taken = 0
+        patience = time.monotonic() + SOURCE_SECONDS
         while self._items is not None and self._outstanding < self._work.window:
-            if (
-                taken >= self._work.limit and self._feed.ready
-            ):  # a slow source must not hold back results
+            if self._feed.ready and time.monotonic() > patience:
                 return
             try:
                 item = await self._take(self._items)
@@ -201,7 +208,6 @@ class Map:
                 return self._work.inbox.end()
             self._work.inbox.put(item)
             self._outstanding += 1
-            taken += 1
 
     @staticmethod
     async def _take(items: Iterator[Any] | AsyncIterator[Any]) -> Any:
@@ -211,9 +217,9 @@ class Map:
             raise ConfigError("An async iterator of items needs ail.AsyncRuntime.")
         return await anext(items, END)
 
-    def stop(self) -> None:
+    def stop(self, left: bool = False) -> None:
         self._items = self._items_error = None
-        self._feed.stop()
+        self._feed.stop(left)
 
     async def close(self) -> None:
         self.stop()

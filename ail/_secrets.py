@@ -4,8 +4,10 @@ import re
 
 HIDDEN = "[hidden]"
 _SHORTEST_KEY = 8  # shorter ones are dummies such as "none", and would garble ordinary words
+_NOT_WORDS = r"(?=[\w.~+/=-]{0,64}?(?:[\d*]|[A-Za-z]{16}))"  # unlike "sk-learn-compatible"
 _KEY_LIKE = re.compile(
-    r"\bsk-[\w*-]{8,}|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+    rf"\bsk-{_NOT_WORDS}[\w*-]{{8,}}|(?<=Bearer ){_NOT_WORDS}[\w.~+/=-]{{8,}}"
+    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
 )
 _known: set[str] = set()
 

@@ -61,7 +61,7 @@ async def resume(engine: Engine) -> list[Any]:
         return await run.carry_on(joins=False)
 
     outcomes = Map(
-        engine.independent, carry_on, await unfinished(engine), MAX_RESUMED, True, False, None
+        engine.current(), carry_on, await unfinished(engine), MAX_RESUMED, True, False, None
     )
     results = []
     while (result := await outcomes.next()) is not END:

@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Iterable
 from typing import Any, TypeVar, overload
 
+from ail._act_result import ActResult
 from ail._blocks.frames import Caller
 from ail._blocks.retry import resume
 from ail._errors import ValidationError
-from ail._operations.act import Act, ActResult
+from ail._operations.act import Act
 from ail._operations.ask import Ask
 from ail._operations.base import Operation
 from ail._operations.evaluate import Eval

@@ -22,7 +22,7 @@ class SyncFeed(Iterator[T]):
         except StopIteration:
             return
         finally:
-            self._feed.stop()
+            self._feed.stop(left=True)
 
     def __next__(self) -> T:
         if items := self._feed.ready:

@@ -9,6 +9,7 @@ each the same command with --store postgresql://... and an output file of its ow
 import argparse
 import csv
 import itertools
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator
@@ -22,7 +23,9 @@ import ail
 TEAMS = ["billing", "delivery", "technical", "account", "other"]
 ADDED = ["team", "order_id", "product", "error"]
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+LOOKALIKES = ["cp1250", "mac_roman"]  # not guessed, but cp1252 would garble them without an error
 HEADER_WITHIN = 20
+csv.field_size_limit(10_000_000)
 
 
 @dataclass
@@ -46,15 +49,22 @@ def rows_of(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
             ) from error
 
 
+def encoding_of(path: Path) -> str:
+    matches = from_path(path, cp_isolation=ENCODINGS + LOOKALIKES)
+    best = [
+        m for m in matches if (m.chaos, m.coherence) == (matches[0].chaos, matches[0].coherence)
+    ]
+    for encoding in ENCODINGS:
+        if any(encoding in match.could_be_from_charset for match in best):
+            return "utf-8-sig" if encoding == "utf_8" else encoding
+    raise ValueError(f"The encoding of {path} is unclear. Name it with --encoding.")
+
+
 def read_table(
     path: Path, column: str, encoding: str | None
 ) -> tuple[list[str], int, Iterator[list[str]]]:
     """The header, which is the row with `column`, that column's place in it, and the rows."""
-    if encoding is None:
-        best = from_path(path, cp_isolation=ENCODINGS).best()
-        if best is None:
-            raise ValueError(f"The encoding of {path} is unclear. Name it with --encoding.")
-        encoding = "utf-8-sig" if best.encoding in ("utf_8", "ascii") else best.encoding
+    encoding = encoding or encoding_of(path)
     headers = []
     for delimiter in ",;\t|，":
         rows = rows_of(path, encoding, delimiter)
@@ -86,11 +96,8 @@ def read_table(
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return (
-        f"'{cell}"
-        if plain(cell).startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r")
-        else cell
-    )
+    is_formula = plain(cell).startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r")
+    return f"'{cell}" if is_formula and not re.fullmatch(r"-[\d.,]+", cell) else cell
 
 
 def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
@@ -119,7 +126,9 @@ def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
         ) as results,
     ):
         writer = csv.writer(file)
-        writer.writerow(map(as_text, header + ADDED))
+        taken = set(map(plain, header))
+        names = [f"triage_{name}" if name in taken else name for name in ADDED]
+        writer.writerow(map(as_text, header + names))
         for row, result in zip(rows, results, strict=True):
             if isinstance(result, ail.BudgetError | ail.ConfigError):
                 raise result

@@ -58,6 +58,12 @@ async def test_replay_is_strict(tmp_path):
         await ai.ask("Line one\nLine two")
 
 
+def test_words_that_only_start_like_a_key_are_replayed_as_they_were(tmp_path):
+    reply = "Use sk-learn-compatible-models with Bearer authentication"
+    ail.Runtime(Cassette(tmp_path / "c.json", ScriptedAgent(ask=reply))).ask("x")
+    assert ail.Runtime(Cassette(tmp_path / "c.json")).ask("x") == reply
+
+
 def test_format_1_plays_however_it_was_saved_and_other_files_are_refused(tmp_path):
     path, text = (
         tmp_path / "a.json",

@@ -16,7 +16,7 @@ from pathlib import Path
 import anyio
 import pytest
 from hypothesis import given
-from support import ROOT, Replies, last_line
+from support import ROOT, Replies, contents, last_line
 from test_readers import VALUES
 from test_types import Mood, Node
 
@@ -134,11 +134,10 @@ async def test_a_job_keeps_results_only_for_the_same_inputs_and_tries_failures_a
         with pytest.raises(KeyError):
             await run(["a", "b", "c", "d"])
         assert type((await run(["a", "b", "c", "d"], return_exceptions=True))[2]) is KeyError
+        assert not any(sent.endswith("c") for sent in agent.sent)
         broken.clear()
-        assert (await run(["a", "b", "c", "d"]), agent.sent) == (
-            [Ticket(text) for text in "abcd"],
-            [],
-        )
+        assert await run(["a", "b", "c", "d"]) == [Ticket(text) for text in "abcd"]
+        assert list(map(last_line, agent.sent)) == ["c"]  # its reply had led to two failures
         assert (await run(["a", "x"]), len(agent.sent)) == ([Ticket("a"), Ticket("x")], 1)
         for options in ({"user": "u"}, {"system": "Other"}):
             async with ai.context(**options):
@@ -312,6 +311,8 @@ TYPED = [
     Node(name="n"),
     Mood.GOOD,
     Path("a"),
+    collections.Counter("aab"),
+    collections.OrderedDict(a=1),
     ail.agents.Message("user", "x", (ail.Image(b"GIF89a"),)),
 ]
 
@@ -326,8 +327,9 @@ def test_the_journal_cannot_name_code_to_run():
     for name in ("subprocess:Popen", "os:system", "this:s"):
         with pytest.raises(ail.ConfigError):
             codec.decode({"$": name, "value": "true"})
-    with pytest.raises(ail.ConfigError):
-        codec.encode(Ticket(text=(1, 2)))
+    for changed in (Ticket(text=(1, 2)), collections.defaultdict(list)):
+        with pytest.raises(ail.ConfigError):
+            codec.encode(changed)
 
 
 def test_a_journal_of_format_1_is_resumed(tmp_path):
@@ -346,3 +348,157 @@ def test_a_journal_of_format_1_is_resumed(tmp_path):
         refund.__qualname__ = "refund"
         ai.skill(durable=True)(refund)
         assert ai.resume() == [("old", (7, "paid"), "new")]
+
+
+def test_an_item_handed_to_a_job_that_has_just_stopped_is_not_stranded(tmp_path, monkeypatch):
+    from ail._durable import backend
+
+    read, taken, stopped = backend.entries_of, threading.Event(), threading.Event()
+
+    def slowly(id, payload):
+        if payload["index"] == 1:
+            taken.set()
+            stopped.wait()
+        return read(id, payload)
+
+    monkeypatch.setattr(backend, "entries_of", slowly)
+    with ail.Runtime(ScriptedAgent(), store=tmp_path / "a.db") as ai:
+        with ai.map(str, range(3), limit=1, job="j") as results:
+            next(results)
+            taken.wait()
+        stopped.set()
+        for _ in ai.map(str, range(3), limit=1, job="j"):
+            break
+        assert list(ai.map(str, range(3), limit=1, job="j")) == ["0", "1", "2"]
+
+
+def test_one_job_name_keeps_functions_apart_and_values_as_they_were(database):
+    @dataclasses.dataclass
+    class Translator:
+        language: str
+
+        def translate(self, text):
+            return f"{self.language} {text}"
+
+    with ail.Runtime(ScriptedAgent(act=[("abs", {"x": -1})]), store=database) as ai:
+
+        def first(function, item="x"):
+            (result,) = ai.map(function, [item], job="j")
+            return result
+
+        assert [first(Translator(to).translate) for to in ("fr", "de")] == ["fr x", "de x"]
+        assert [first(lambda _: "team"), first(lambda _: "urgency")] == ["team", "urgency"]
+        assert first(str, "\ud800") == "\ud800"
+        ai.tool(abs)
+        result = first(ai.act)
+        assert (result, result.finished, result.calls[0].args) == ("1", False, {"x": -1})
+
+
+def test_erasing_a_user_reaches_a_job_that_opened_their_context(database):
+    with ail.Runtime(ScriptedAgent(), store=database) as ai:
+
+        def secret_of(user):
+            with ai.context(user=user):
+                return ai.memory.get("secret", default=None)
+
+        for user in ("ada", "bob"):
+            ai.conversation(user=user).memory.save(f"{user}'s", key="secret")
+        assert list(ai.map(secret_of, ["ada", "bob"], job="j")) == ["ada's", "bob's"]
+        ai.erase_user("ada")
+        ai.conversation(user="bob").memory.delete("secret")
+        assert list(ai.map(secret_of, ["ada", "bob"], job="j")) == [None, "bob's"]
+
+
+def test_a_resumed_run_has_only_the_tools_that_it_began_with(tmp_path):
+    agent = ScriptedAgent(act=[ail.AgentError("down"), ("wipe", {}), ("look", {})])
+    with ail.Runtime(agent, store=tmp_path / "a.db") as ai:
+
+        def look():
+            return "looked"
+
+        @ai.tool
+        def wipe():
+            raise AssertionError("it was not offered")
+
+        @ai.skill(durable=True)
+        def run():
+            return ai.act("Go")
+
+        with pytest.raises(ail.AgentError), ai.context(tools=[look]):
+            run()
+        assert "began with the tool look" in str(ai.resume()[0])
+        with ai.context(tools=[wipe, look]):
+            assert ai.resume() == ["looked"]
+
+
+def test_a_run_belongs_to_its_conversation_and_leaves_its_turns_there(database):
+    agent = Replies(
+        OSError(), OSError(), lambda message: "secret" if "SECRET" in message else "none"
+    )
+    with ail.Runtime(agent, store=database) as ai:
+
+        @ai.skill(durable=True)
+        def summary():
+            return ai.ask("Summarise")
+
+        @ai.skill(durable=True)
+        def inside():
+            ai.conversation(id="c")
+
+        for id in ("one", None):
+            with pytest.raises(ail.AgentError), ai.context(id=id) as context:
+                context.remember("SECRET")
+                summary()
+        for id in ("two", None):
+            with ai.context(id=id) as context:
+                assert (summary(), contents(context)) == ("none", ["Summarise", "none"])
+        assert ai.resume() == ["secret", "secret"]
+        assert [m.content for m in ai.conversations.read("one")][1:] == ["Summarise", "secret"]
+        with pytest.raises(ail.ConfigError, match="around the skill"):
+            inside()
+
+
+def test_a_tools_failure_does_not_make_the_tools_before_it_run_again(tmp_path):
+    paid, outages = [], [RuntimeError("the mail server is down")]
+    with ail.Runtime(ScriptedAgent(), store=tmp_path / "a.db") as ai:
+
+        @ai.tool
+        def pay(labels):
+            paid.append(labels)
+            raise FileNotFoundError(2, "gone", "receipt.pdf")
+
+        @ai.tool
+        def mail():
+            if outages:
+                raise outages.pop()
+
+        @ai.skill(durable=True)
+        def refund(order, currency="EUR"):
+            with pytest.raises(FileNotFoundError) as caught:
+                pay({"a", "b"})
+            mail()
+            return caught.value.errno, caught.value.filename
+
+        with pytest.raises(RuntimeError):
+            refund({"id": 1, "sum": 2})
+        assert refund({"sum": 2, "id": 1}, "EUR") == (2, "receipt.pdf")
+        assert len(paid) == 1
+
+
+async def test_an_approval_holds_only_for_the_question_that_was_shown(database):
+    async with ail.AsyncRuntime(ScriptedAgent(), store=database) as ai:
+        amounts = [10, 9999]
+
+        @ai.skill(durable=True)
+        async def refund():
+            await ai.confirm(f"Refund {amounts.pop(0)}?")
+            raise AssertionError("no one approved this amount")
+
+        for shown in ("Refund 10?", "Refund 9999?"):
+            async with anyio.create_task_group() as group:
+                group.start_soon(refund)
+                while not (waiting := await ai.questions.list()):
+                    await anyio.sleep(0.02)
+                group.cancel_scope.cancel()
+            assert [question.text for question in waiting] == [shown]
+            assert await ai.questions.answer(waiting[0].id, True)

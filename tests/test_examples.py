@@ -175,6 +175,20 @@ def test_triage_reads_files_as_people_save_them(tmp_path, saved):
     assert (at, list(rows)) == (1, list(csv.reader(TABLE.splitlines(keepends=True)))[1:])
 
 
+def test_triage_garbles_no_text_and_quotes_no_number(tmp_path):
+    import triage
+
+    def read(text, encoding):
+        (tmp_path / "in.csv").write_text(f"id,text\n1,{text}\n", encoding)
+        return next(triage.read_table(tmp_path / "in.csv", "text", None)[2])[1]
+
+    french = "Ma commande n’est pas arrivée et je suis très déçu"
+    assert read(french, "cp1252") == french
+    with pytest.raises(ValueError, match="--encoding"):
+        read("Zamówienie nie dotarło i proszę o zwrot pieniędzy", "cp1250")
+    assert [triage.as_text(cell) for cell in ("-19.99", "-1+A1")] == ["-19.99", "'-1+A1"]
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

@@ -1,5 +1,7 @@
+import asyncio
 import itertools
 import sqlite3
+import sys
 import time
 
 import anyio
@@ -130,3 +132,55 @@ def test_misuse():
             list(ai.map(*arguments, **options))
     with pytest.raises(AssertionError, match="not scripted"):
         list(ai.map(ai.ask, ["x"], return_exceptions=True))
+
+
+@both
+async def test_a_map_that_a_loop_has_left_does_not_pass_for_finished():
+    results = ail.AsyncRuntime(Replies("r")).map(str, range(5))
+    async for _ in results:
+        break
+    with pytest.raises(ail.ConfigError, match="in parts"):
+        await anext(results)
+
+
+def test_one_iterator_reads_a_map_in_parts():
+    parts = iter(ail.Runtime(Replies("r")).map(str, range(5)))
+    assert [list(itertools.islice(parts, 3)) for _ in range(3)] == [[*"012"], [*"34"], []]
+
+
+@pytest.mark.parametrize("ending", [asyncio.CancelledError, StopAsyncIteration])
+async def test_an_item_cannot_end_the_work_without_an_error(ending):
+    ai = ail.AsyncRuntime(Replies("r"))
+
+    async def work(n):
+        if n == 1:
+            raise ending
+        return n
+
+    with pytest.raises(RuntimeError):
+        [result async for result in ai.map(work, range(3))]
+    with pytest.raises((RuntimeError, StopAsyncIteration)):
+        async with ai.parallel() as p:
+            p.task(work, 1)
+
+
+def test_exit_in_an_item_reaches_the_caller():
+    with pytest.raises(SystemExit, match="bad row"):
+        list(ail.Runtime(Replies("r")).map(sys.exit, ["bad row"], return_exceptions=True))
+
+
+async def test_a_slow_source_does_not_hold_back_results():
+    taken = []
+
+    async def source():
+        for n in range(8):
+            await anyio.sleep(0.05)
+            taken.append(n)
+            yield n
+
+    async def same(n):
+        return n
+
+    async with ail.AsyncRuntime(Replies("r")).map(same, source()) as results:
+        assert await anext(results) == 0
+        assert len(taken) < 8

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import time
 
@@ -160,3 +161,15 @@ def test_a_429_from_any_agent_slows_the_runtime():
         ai.ask("x")
     assert ai.ask("x") == "ok"
     assert time.monotonic() - started >= 0.9
+
+
+def test_a_call_that_times_out_in_line_costs_no_budget_and_no_turn():
+    ai = ail.Runtime(Replies("r"), rate="2/s")
+    with ai.budget() as budget:
+        ai.ask("x")
+        for _ in range(200):
+            with contextlib.suppress(ail.TimeoutError), ai.timeout(0.001):
+                ai.ask("x")
+        with ai.timeout(20):
+            ai.ask("x")
+    assert budget.calls < 20

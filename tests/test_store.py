@@ -335,3 +335,30 @@ def test_bad_stores(tmp_path):
         pytest.raises(ail.ConfigError, match="control characters"),
     ):
         ai.conversation(id="a\x00")
+
+
+def test_a_call_in_flight_does_not_bring_an_erased_conversation_back(database):
+    with echo(database) as desk:
+
+        def erase_meanwhile(_):
+            desk.erase_user("ada")
+            return "As you told me..."
+
+        with ail.Runtime(Replies("Noted.", erase_meanwhile, "Hello"), store=database) as ai:
+            chat = ai.conversation(user="ada", id="c")
+            chat.ask("My secret")
+            with pytest.raises(ail.StoreError, match="deleted"):
+                chat.ask("Repeat it")
+            assert desk.conversations.list(user="ada") == []
+            chat.ask("Hi")
+            assert contents(chat) == ["Hi", "Hello"]
+
+
+def test_no_history_is_seen_or_stored_twice(database):
+    with echo(database) as ai, ai.context() as outer:
+        outer.remember("preface")
+        with ai.context(id="c") as chat:
+            ai.ask("one")
+            chat.restore(chat.save())
+            with ai.context(id="c") as again:
+                assert contents(again) == contents(chat) == ["preface", "one", "one"]

@@ -1,12 +1,15 @@
 """Both HTTP clients, against a scripted server on a real socket."""
 
+import codecs
 import gzip
 import http.server
+import json
 import os
 import threading
 import time
 
 import anyio
+import httpx
 import pytest
 from support import both, free_port
 from wire import KEY, completion, delta, events, failure
@@ -79,6 +82,18 @@ async def test_requests_retries_streams_and_errors(server):
         first[3],
     )
     assert "你".encode() in body
+
+
+@both
+async def test_events_are_utf_8_whatever_the_header_says(server):
+    parts = [{"type": "text", "text": "!"}]
+    halves = [f"data: {json.dumps(delta(half))}" for half in ("\ud83d", "\ude00")]
+    body = codecs.BOM_UTF8 + events(delta("你好"), *halves, delta(parts, "stop")).content
+    headers = {"content-type": "text/event-stream; charset=ISO-8859-1"}
+    server.replies += [httpx.Response(200, content=body, headers=headers)] * 2
+    async with ail.AsyncRuntime(OpenAIAgent("m", server.url, KEY)) as ai:
+        for _ in ("compressed", "plain"):
+            assert [piece async for piece in ai.stream("x")] == ["你好", "😀", "!"]
 
 
 @both

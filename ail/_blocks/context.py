@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from ail._blocks.frames import Caller
 from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._durable.journal import IDEMPOTENCY_KEY, JOURNAL
 from ail._engine import Engine
 from ail._errors import ConfigError
 from ail._messages import Checkpoint, Message
@@ -72,9 +73,16 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
     )
     if (id := options.get("id")) is not None:
         engine.require_store()
+        if JOURNAL.get() is not None and IDEMPOTENCY_KEY.get() is None:
+            raise ConfigError(
+                "A durable skill or a job would store its turns again each time it is resumed. "
+                "Open context(id=...) around the skill's call, or inside an @ai.tool."
+            )
         from ail._store.conversation import StoredConversation
 
-        return StoredConversation(engine, settings, check_name("id", id), outer.history)
+        is_again = (outer.id, outer.settings.user) == (id, settings.user)
+        preface = outer.preface if is_again else outer.history
+        return StoredConversation(engine, settings, check_name("id", id), preface)
     return Conversation(engine, settings, State(outer.history, outer.state.checkpoint))
 
 
@@ -118,6 +126,7 @@ def history(conversation: Conversation) -> list[Message]:
 
 async def remember(conversation: Conversation, content: object) -> None:
     conversation.require_open()
+    await conversation.refresh()
     await conversation.commit(Change((Message("background", render(content)),)))
 
 

@@ -13,16 +13,19 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, SetWorkflowID
 from dbos import DBOSContextSetAuth as AsUser
 
-from ail._durable.journal import Entry
+from ail._durable.journal import Entry, Journal
 from ail._durable.locks import Locks
 from ail._errors import ConfigError, StoreError
 from ail._promise import Promise
+from ail._store.database import Database
+from ail._store.erasure import note_holder
 from ail._store.schema import JOURNAL_SCHEMA
 
 FORMAT = 1
@@ -31,6 +34,16 @@ UNFINISHED = ["PENDING", "ENQUEUED", "CANCELLED"]
 
 class _Released(BaseException):
     """Leaves a workflow without an outcome. DBOS would record an `Exception` as one."""
+
+
+class _Serializer(DBOSPortableJSONSerializer):
+    """DBOS's JSON with lone surrogates escaped, since no database would take them."""
+
+    def name(self) -> str:
+        return "ail_json"  # under its own name, DBOS would use its own instance
+
+    def serialize(self, value: Any) -> str:
+        return super().serialize(value).encode(errors="backslashreplace").decode()
 
 
 class Lease:
@@ -57,7 +70,15 @@ class Lease:
         return done
 
     def write(self, entry: Entry) -> Promise[None]:
-        return self._order("write", entry)
+        return self._order("write", partial(DBOS.run_step, {"name": "ail.step"}, dict, entry))
+
+    def journal(self, run: str, database: Database, workflows: str) -> Journal:
+        """`workflows` starts the id of this workflow, and of any that may carry it on."""
+
+        def note_user(user: str) -> None:
+            self._order("write", partial(note_holder, database, workflows, user))
+
+        return Journal(run, self.entries, self.write, note_user)
 
     def finish(self, outcome: Entry) -> Promise[None]:
         self._order("finish", outcome)
@@ -75,7 +96,7 @@ class Lease:
             if kind != "write":
                 return content  # type: ignore[no-any-return]
             try:
-                DBOS.run_step({"name": "ail.step"}, dict, content)
+                content()
             except BaseException as error:
                 self.release()
                 done.set_exception(StoreError(f"A step could not be journalled: {error}"))
@@ -88,6 +109,8 @@ class Lease:
 _leases: weakref.WeakSet[Lease] = weakref.WeakSet()
 hosts: dict[str, Callable[[Lease], None]] = {}
 """Who in this process takes the leases of each job or run."""
+handing_over = threading.Lock()
+"""Held to give a host a lease, and to remove a host, so that none gets one after it has left."""
 
 
 def entries_of(id: str, payload: Entry) -> tuple[list[Entry], int]:
@@ -105,15 +128,16 @@ def _outside(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def _keep(payload: Entry) -> Entry:
-    id, host, lease = DBOS.workflow_id or "", hosts.get(payload["host"]), None
+    id, lease = DBOS.workflow_id or "", None
     try:
-        if host is not None:
-            entries, last = entries_of(id, payload)
-            for _ in range(last):  # new steps go after the old ones, in whatever order they come
-                DBOS.reserve_step()
-            host(lease := Lease(id, payload, entries))
-            if (outcome := lease.serve()) is not None:
-                return outcome
+        entries, last = entries_of(id, payload)
+        for _ in range(last):  # new steps go after the old ones, in whatever order they come
+            DBOS.reserve_step()
+        with handing_over:
+            if (host := hosts.get(payload["host"])) is not None:
+                host(lease := Lease(id, payload, entries))
+        if lease is not None and (outcome := lease.serve()) is not None:
+            return outcome
         _outside(DBOS.cancel_workflow, id)
         raise _Released
     finally:
@@ -122,7 +146,8 @@ def _keep(payload: Entry) -> Entry:
 
 
 def _release_all() -> None:
-    hosts.clear()
+    with handing_over:
+        hosts.clear()
     for lease in list(_leases):
         lease.release()
 
@@ -193,7 +218,7 @@ class Backend:
                 "dbos_system_schema": JOURNAL_SCHEMA,
                 "application_version": "ail",  # a run outlives the code that started it
                 "executor_id": self.worker,
-                "serializer": DBOSPortableJSONSerializer(),
+                "serializer": _Serializer(),
                 "sys_db_pool_size": 8,
                 "use_listen_notify": False,
                 "log_level": "ERROR",
@@ -278,17 +303,19 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not (record.exc_info and record.exc_info[0] is _Released)
 
 
-def erase(store: sa.URL, user: str) -> None:
-    """Delete a user's runs and items, without launching anything."""
+def erase(store: sa.URL, user: str, prefixes: list[str]) -> None:
+    """Delete a user's runs and items, and those whose ids start so, without launching anything."""
     client = DBOSClient(
         system_database_url=system_url(store),
         dbos_system_schema=JOURNAL_SCHEMA,
-        serializer=DBOSPortableJSONSerializer(),
+        serializer=_Serializer(),
     )
     try:
-        while found := client.list_workflows(
-            user=user, limit=500, load_input=False, load_output=False
-        ):
-            client.delete_workflows([workflow.workflow_id for workflow in found])
+        filters: list[Any] = [{"user": user}, *({"workflow_id_prefix": p} for p in prefixes)]
+        for chosen in filters:
+            while found := client.list_workflows(
+                **chosen, limit=500, load_input=False, load_output=False
+            ):
+                client.delete_workflows([workflow.workflow_id for workflow in found])
     finally:
         client.destroy()

@@ -18,15 +18,23 @@ import sys
 import typing
 import uuid
 import weakref
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from ail._act_result import ActResult, act_result
 from ail._errors import ConfigError
 from ail._messages import Attachment
 from ail._record import Record
 
 _CONTAINERS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_MAPPINGS: dict[str, Any] = {"dict": dict, "record": Record}
+_MAPPINGS: dict[str, Any] = {
+    "dict": dict,
+    "record": Record,
+    "counter": lambda pairs: Counter(dict(pairs)),
+    "ordereddict": OrderedDict,
+}
 _SCALARS = (
     datetime.date,
     datetime.time,
@@ -91,10 +99,10 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if kind is dict and "$" not in value and all(type(key) is str for key in value):
         return {key: encode(item) for key, item in value.items()}
-    if kind in (dict, Record):
+    if kind in (dict, Record, Counter, OrderedDict):
         return {
             "$": kind.__name__.lower(),
-            "value": [[encode(k), encode(v)] for k, v in dict.items(value)],
+            "value": [[encode(k), encode(v)] for k, v in _items(value)],
         }
     if kind in (tuple, set, frozenset):
         items = [encode(item) for item in value]
@@ -109,13 +117,18 @@ def encode(value: Any) -> Any:
         }
     if isinstance(value, Attachment):
         return {"$": "attachment", "value": [value.media_type, value.data]}
+    if kind is ActResult:
+        return {"$": "act", "value": encode([str(value), value.calls, value.finished])}
     if _is_data(kind):
         return {"$": name_of(kind), "value": _fields(value)}
-    base: Any
-    for base in (str, float, list, dict):  # such as the result of `act`
-        if isinstance(value, base):
-            return encode(base(value))
+    if isinstance(value, str | float):  # such as NumPy's, which equal the plain ones
+        return encode(str(value) if isinstance(value, str) else float(value))
     raise _unfit(kind)
+
+
+def _items(mapping: dict[Any, Any]) -> Iterable[tuple[Any, Any]]:
+    """A Record may have a field named `items`."""
+    return dict.items(mapping) if type(mapping) is Record else mapping.items()
 
 
 def _fields(value: Any) -> Any:
@@ -156,6 +169,8 @@ def decode(data: Any) -> Any:
         return float(value) if name == "float" else base64.b64decode(value)
     if name == "attachment":
         return Attachment(*value)
+    if name == "act":
+        return act_result(*decode(value))
     kind: Any = class_named(name)
     if kind is None or not _is_data(kind):
         raise ConfigError(

@@ -7,6 +7,7 @@ that again changes nothing, other inputs never meet old results, and no process 
 import functools
 import time
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 import anyio
@@ -15,9 +16,9 @@ from dbos import error as dbos_errors
 
 from ail._attempt import ATTEMPT
 from ail._durable import codec
-from ail._durable.backend import FORMAT, Backend, Lease, hosts
-from ail._durable.journal import JOURNAL, Journal, begin
-from ail._durable.skill import setting_of
+from ail._durable.backend import FORMAT, Backend, Lease, handing_over, hosts
+from ail._durable.journal import JOURNAL, begin
+from ail._durable.setting import setting_of
 from ail._errors import ConfigError
 from ail._execution import settled, to_completion
 from ail._feed import END, Channel
@@ -26,6 +27,7 @@ from ail._metering.budget import BUDGETS
 from ail._metering.meter import SHARED_LEDGER
 from ail._metering.pace import SHARED_TIMETABLE
 from ail._names import check_name
+from ail._prompts import jsonable
 from ail._store.ledger import JobLedger
 from ail._store.questions import Questions
 
@@ -33,6 +35,7 @@ POLL_SECONDS = 0.05
 SMALLEST_WINDOW = 256
 READER_LAG_SECONDS = 1.0
 RECOVERY_SECONDS = 1.0
+STOPPING_SECONDS = 3.0  # for an earlier run of the job, whose loop has just been left
 
 
 class JobWork(Work):
@@ -53,15 +56,9 @@ class JobWork(Work):
         codec.learn_classes(self.function)
 
     async def run_all(self) -> None:
-        function, setting = self.function, setting_of(self.start)
-        frozen = (
-            [list(function.args), function.keywords]
-            if isinstance(function, functools.partial)
-            else []
-        )
-        model = self.conversation.engine.agent.model
+        setting, model = setting_of(self.start), self.conversation.engine.agent.model
         self._queue = "ail-" + codec.fingerprint(
-            self._job, self.name, codec.encode(frozen), setting, model
+            self._job, self.name, _particulars(self.function), setting, model
         )
         ledger = JobLedger(self._database, self._job, setting["user"], BUDGETS.get())
         SHARED_TIMETABLE.set(ledger)
@@ -77,14 +74,18 @@ class JobWork(Work):
 
     def _connect(self) -> None:
         self._backend = Backend.acquire(self._database.url)
-        if hosts.setdefault(self._queue, self._leases.put) != self._leases.put:
-            raise ConfigError(f"The job {self._job!r} is already running in this process.")
+        patience = time.monotonic() + STOPPING_SECONDS
+        while hosts.setdefault(self._queue, self._leases.put) != self._leases.put:
+            if time.monotonic() > patience:
+                raise ConfigError(f"The job {self._job!r} is already running in this process.")
+            time.sleep(POLL_SECONDS)
 
     def _disconnect(self) -> None:
         if self._backend is not None:
             if hosts.get(self._queue) == self._leases.put:
-                del hosts[self._queue]
                 self._backend.listen(self._queue, None)
+                with handing_over:
+                    del hosts[self._queue]
             for lease in list(self._leases.items):
                 lease.release().result()
             self._backend.release()
@@ -174,7 +175,7 @@ class JobWork(Work):
                 DBOS.wake_queue(self._queue)
 
     async def _execute(self, lease: Lease, index: int, item: object) -> None:
-        journal = Journal(lease.id, lease.entries, lease.write)
+        journal = lease.journal(lease.id, self._database, lease.id)
         ATTEMPT.set(None)
         begin(journal)
         outcome = await self.attempt(index, item)
@@ -182,7 +183,7 @@ class JobWork(Work):
             if outcome.error is not None:
                 raise outcome.error
             lease.finish({"value": codec.encode(outcome.value)})
-        except Exception as error:
+        except BaseException as error:
             # A failure is not stored. The next run tries the item again, from its journal.
             lease.write(journal.forgetting(error))
             if self._open.pop(lease.id, None):
@@ -190,3 +191,27 @@ class JobWork(Work):
         else:
             if journal.has_asked:
                 await to_completion(Questions(self._database).clear, lease.id, owner=self)
+
+
+def _particulars(function: Any) -> list[Any]:
+    """What tells apart two functions of one name.
+
+    Of what a closure or an object holds, only text counts: the rest is as often a counter or a
+    connection, which must not stop the job from being resumed.
+    """
+    if isinstance(function, functools.partial):
+        return [codec.encode([list(function.args), function.keywords]), _particulars(function.func)]
+    held = [*getattr(getattr(function, "__self__", function), "__dict__", {}).values()]
+    held += getattr(function, "__defaults__", None) or ()
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # a variable that has no value yet
+            held.append(cell.cell_contents)
+    texts: list[Any] = [value for value in held if isinstance(value, str)]
+    if getattr(function, "__name__", "") == "<lambda>":
+        texts.append(_code_of(function.__code__))
+    return texts
+
+
+def _code_of(code: CodeType) -> list[Any]:
+    constants = [_code_of(c) if isinstance(c, CodeType) else jsonable(c) for c in code.co_consts]
+    return [code.co_code.hex(), code.co_names, constants]

@@ -4,16 +4,18 @@ A step is found by its place in the program, never by the order in which it star
 branches and re-asks replay to where they belong. Entries are stored, so their form must not change.
 """
 
+import functools
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from ail._durable import codec
 from ail._errors import (
     AgentError,
+    AIError,
     BudgetError,
     ConfigError,
     ParseError,
@@ -35,11 +37,18 @@ _NOT_OUTCOMES = (BudgetError, ConfigError, ScriptError, StoreError)
 
 
 class Journal:
+    """`note_user` is told of each user whose data the run reaches, before any is written."""
+
     def __init__(
-        self, run: str, entries: list[Entry], write: Callable[[Entry], Promise[None]]
+        self,
+        run: str,
+        entries: list[Entry],
+        write: Callable[[Entry], Promise[None]],
+        note_user: Callable[[str], object],
     ) -> None:
         self.run = run
-        self.has_asked = False
+        self.note_user = functools.cache(note_user)
+        self.has_asked = self._has_moved_on = False
         self._write = write
         self._entries: dict[str, Entry] = {}
         for entry in entries:
@@ -75,14 +84,22 @@ class Journal:
         result: T = step.result()
         return result
 
+    def failed_in_a_tool(self, failure: BaseException) -> bool:
+        entries = (self._entries.get(key, {}) for error, key in self._raised if error is failure)
+        return any(entry.get("call", [""])[0] == "tool" for entry in entries)
+
     def forgetting(self, failure: BaseException) -> Entry:
         """The entry that lets the next run get past `failure`, which ended this one."""
         keys = [key for error, key in self._raised if error is failure]
+        # A failure that has come twice of the same replies may be their fault.
+        blames_replies = isinstance(failure, ParseError | ValidationError) or not (
+            self._has_moved_on or isinstance(failure, AIError | OSError) or keys
+        )
         # An outage is forgotten too, though caught, if nothing with an effect has come of it since.
         for key, entry in reversed(self._entries.items()):
             if "features" not in entry and key not in keys:
                 break
-            if "error" in entry or isinstance(failure, ParseError | ValidationError):
+            if "error" in entry or blames_replies:
                 keys.append(key)
         return {"forget": keys}
 
@@ -149,6 +166,7 @@ class Step:
 
     def _record(self, **outcome: Any) -> None:
         self._entry |= outcome
+        self._journal._has_moved_on = True
         self._journal._entries[self._entry["key"]] = self._entry
         self.written = self._journal._write(self._entry)
 
@@ -168,6 +186,9 @@ class Step:
 
 def error_to_data(error: Exception) -> Entry:
     fields = {name: jsonable(value, []) for name, value in vars(error).items() if name[0] != "_"}
+    if isinstance(error, OSError) and error.errno is not None:  # these are not among its vars
+        named = ("errno", "strerror", "filename", "filename2")
+        fields |= {n: jsonable(getattr(error, n)) for n in named if getattr(error, n) is not None}
     classes = [codec.name_of(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)]
     return {"classes": classes, "args": jsonable(list(error.args), []), "fields": fields}
 
@@ -177,7 +198,9 @@ def error_from_data(data: Entry) -> Exception:
     kind = next((each for each in known if each and issubclass(each, Exception)), AgentError)
     error = kind.__new__(kind)  # its __init__ may want arguments that were not kept
     error.args = tuple(data["args"])
-    vars(error).update(data["fields"])
+    for name, value in data["fields"].items():
+        with suppress(AttributeError):  # a property that cannot be set
+            object.__setattr__(error, name, value)
     return error
 
 

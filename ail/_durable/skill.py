@@ -1,6 +1,7 @@
 """`@ai.skill(durable=True)`: a call that a later call, or `ai.resume()`, carries on."""
 
 import inspect
+import json
 import os
 from contextvars import copy_context
 from dataclasses import replace
@@ -14,29 +15,18 @@ from ail._conversation import CONTEXTS, Conversation, with_conversation
 from ail._durable import codec
 from ail._durable.backend import UNFINISHED, Backend, Lease, entries_of
 from ail._durable.journal import JOURNAL, Entry, Journal, begin, error_from_data, error_to_data
+from ail._durable.setting import conversation_in, setting_of
 from ail._engine import Engine
-from ail._errors import AgentError, BudgetError, ConfigError, StoreError, TimeoutError
+from ail._errors import AgentError, BudgetError, CancelError, ConfigError, StoreError, ToolError
 from ail._execution import blocking, invoke, sleep, to_completion
 from ail._messages import Message
 from ail._position import POSITION
+from ail._store.conversation import StoredConversation
 from ail._store.questions import Questions
-from ail._transcript import State
+from ail._transcript import Change
 
 POLL_SECONDS = 0.2
-_INTERRUPTIONS = (AgentError, BudgetError, ConfigError, StoreError, TimeoutError)
-
-
-def setting_of(conversation: Conversation) -> Entry:
-    """What of a conversation bears on a run's results."""
-    settings = conversation.settings
-    history = [[m.role, m.content, codec.encode(m.attachments)] for m in conversation.history]
-    return {
-        "user": settings.user,
-        "system": settings.system,
-        "model": settings.model,
-        "votes": settings.votes,
-        "history": history,
-    }
+_INTERRUPTIONS = (AgentError, BudgetError, ConfigError, StoreError, ConnectionError, TimeoutError)
 
 
 async def call_durably(
@@ -51,10 +41,24 @@ async def call_durably(
         "args": codec.encode(list(bound.args)),
         "kwargs": codec.encode(dict(sorted(bound.kwargs.items()))),
     }
-    run_name, user = conversation.settings.run, conversation.settings.user
-    identity = codec.fingerprint(user, call, run_name)
-    payload = call | setting_of(conversation) | {"identity": identity, "name": run_name}
-    return await _Run(engine, payload).carry_on()
+    setting = setting_of(conversation) | {"id": conversation.id}
+    run_name = conversation.settings.run
+    # A stored conversation is known by its id, since it may go on while the run waits.
+    where = run_name or (setting if conversation.id is None else setting | {"history": None})
+    identity = codec.fingerprint(setting["user"], name, _arguments(bound), where)
+    payload = call | setting | {"identity": identity, "name": run_name}
+    return await _Run(engine, payload, conversation).carry_on()
+
+
+def _arguments(bound: inspect.BoundArguments) -> str:
+    """The same text for equal arguments, however they were passed."""
+    defaults = {name: each.default for name, each in bound.signature.parameters.items()}
+    given = {
+        name: codec.encode(value)
+        for name, value in bound.arguments.items()
+        if type(value) is not type(defaults[name]) or value != defaults[name]
+    }
+    return json.dumps(given, sort_keys=True)
 
 
 async def unfinished(engine: Engine) -> list["_Run"]:
@@ -81,7 +85,8 @@ async def unfinished(engine: Engine) -> list["_Run"]:
 
 
 class _Run:
-    def __init__(self, engine: Engine, payload: Entry) -> None:
+    def __init__(self, engine: Engine, payload: Entry, caller: Conversation | None = None) -> None:
+        self._caller = caller
         self._engine = engine
         self._payload = payload
         self._identity: str = payload["identity"]
@@ -140,10 +145,10 @@ class _Run:
 
     async def _execute(self, lease: Lease) -> Any:
         payload, scopes = self._payload, copy_context()
-        journal = Journal(payload["run"], lease.entries, lease.write)
+        journal = lease.journal(payload["run"], self._engine.require_store()[0], self._identity)
         function = self._engine.durable_skills[payload["skill"]]
         try:
-            CONTEXTS.set(with_conversation(self._conversation()))
+            CONTEXTS.set(with_conversation(conversation := conversation_in(self._engine, payload)))
             ATTEMPT.set(None)
             begin(journal)
             value = await invoke(
@@ -151,7 +156,7 @@ class _Run:
             )
             outcome = {"value": codec.encode(value)}
         except Exception as error:
-            if payload["name"] is not None or isinstance(error, _INTERRUPTIONS):
+            if _leaves_unfinished(error, journal, is_named=payload["name"] is not None):
                 lease.write(journal.forgetting(error))
             else:
                 await self._finish(lease, {"error": error_to_data(error)})
@@ -160,6 +165,7 @@ class _Run:
             for variable in (CONTEXTS, ATTEMPT, JOURNAL, POSITION):
                 variable.set(scopes.run(variable.get))  # type: ignore[arg-type]
         await self._finish(lease, outcome)
+        await self._record(conversation.history[len(payload["history"]) :])
         return value
 
     async def _finish(self, lease: Lease, outcome: Entry) -> None:
@@ -169,18 +175,14 @@ class _Run:
 
         await to_completion(finish, owner=self._engine)
 
-    def _conversation(self) -> Conversation:
-        payload = self._payload
-        if payload["user"] is not None:
-            self._engine.admit(payload["user"])
-        kept = {name: payload[name] for name in ("user", "system", "model", "votes")}
-        settings = replace(self._engine.current().settings, compact_at=None, run=None, **kept)
-        history = tuple(
-            Message(role, text, codec.decode(files)) for role, text, files in payload["history"]
-        )
-        return Conversation(
-            self._engine, settings, State(history), records=payload["system"] is not None
-        )
+    async def _record(self, turns: tuple[Message, ...]) -> None:
+        """Add the run's turns to the conversation that it was called in, if that is still there."""
+        conversation, payload = self._caller, self._payload
+        if conversation is None and payload["id"] is not None:
+            settings = replace(self._engine.current().settings, user=payload["user"])
+            conversation = StoredConversation(self._engine, settings, payload["id"], ())
+        if conversation is not None and turns:
+            await conversation.commit(Change(turns))
 
     def _let_go(self) -> None:
         if self._lease is not None:
@@ -189,6 +191,14 @@ class _Run:
             if self._is_locked:
                 self._backend.locks.release(self._identity)
             self._backend.release()
+
+
+def _leaves_unfinished(error: Exception, journal: Journal, is_named: bool) -> bool:
+    if isinstance(error, CancelError):  # the person's answer stands
+        return False
+    # A tool may fail in any way for an outage, and a new run would repeat the tools before it.
+    is_tools = journal.failed_in_a_tool(error) and not isinstance(error, ToolError)
+    return is_named or is_tools or isinstance(error, _INTERRUPTIONS)
 
 
 SKIPPED: Any = object()

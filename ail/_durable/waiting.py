@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 from ail._conversation import Conversation
+from ail._durable import codec
 from ail._durable.journal import IDEMPOTENCY_KEY, Journal
 from ail._errors import TimeoutError
 from ail._execution import blocking, sleep, to_completion
@@ -19,12 +20,14 @@ async def wait_for_answer(
     conversation: Conversation, journal: Journal, kind: str, text: str
 ) -> Any:
     database = conversation.engine.require_store()[0]
-    questions, id = Questions(database), IDEMPOTENCY_KEY.get() or ""
+    questions, place = Questions(database), IDEMPOTENCY_KEY.get() or ""
+    id = place + codec.fingerprint(kind, text)[:16]  # an answer holds only for the very same words
     journal.has_asked = True
     await to_completion(
         questions.post,
         conversation.settings.user or "",
         journal.run,
+        place,
         Question(id, kind, text),
         owner=database,
     )

@@ -185,8 +185,12 @@ class Charge:
                     budget._waiting.pop(turn, None)
                     budget._wake_next()
 
-    def settle(self, usage: Usage, model: str) -> Spend:
-        """Replace what was expected by what was used. Returns that, at the highest price given."""
+    def settle(self, usage: Usage | None, model: str) -> Spend:
+        """Replace what was expected by what was used, which is None if the call was never made.
+
+        Returns that, at the highest price given.
+        """
+        calls, usage = (-1, Usage()) if usage is None else (0, usage)
         used = dict.fromkeys(self._expected, Spend(0, usage.input_tokens + usage.output_tokens))
         try:
             for budget in used:
@@ -197,7 +201,7 @@ class Charge:
             with _LOCK:
                 for budget, spend in used.items():
                     budget._expected = budget._expected.plus(self._expected[budget], -1)
-                    budget._add(self._operation, spend)
+                    budget._add(self._operation, spend._replace(calls=calls))
                     if usage.output_tokens:
                         budget._longest_output = max(
                             budget._longest_output or 0, usage.output_tokens

@@ -38,12 +38,13 @@ async def metered(
 
     # A call made from inside an agent must not wait for the call that it is part of.
     await charge.admit(may_wait=not is_nested)
-    used, model, token = Usage(), "", BEFORE_RETRY.set(before_retry)
+    used: Usage | None = None
+    model, token = "", BEFORE_RETRY.set(before_retry)
     try:
-        if ledger is not None:
-            await ledger.admit()
         if pace is not None:
             await pace.take(expected)
+        if ledger is not None:
+            await ledger.admit()
         used = Usage(expected)  # what a call that is cancelled from here on has probably cost
         reply = await respond(agent, request, emit)
         used, model = reply.usage or Usage(expected, estimate_tokens(reply.text)), reply.model

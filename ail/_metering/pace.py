@@ -81,10 +81,16 @@ class Pace:
         """Wait for this call's turn. Only the first in line books, so a slowdown reaches all."""
         async with self._gate:
             timetable = SHARED_TIMETABLE.get() or self._local
-            if (delay := await timetable.book(self._share(tokens) * self._stretch)) > 0:
-                await sleep(delay)
-            if (pause := self._slowed_until - time.monotonic()) > 0:
-                await sleep(pause)
+            share = self._share(tokens) * self._stretch
+            delay = await timetable.book(share)
+            try:
+                if delay > 0:
+                    await sleep(delay)
+                if (pause := self._slowed_until - time.monotonic()) > 0:
+                    await sleep(pause)
+            except BaseException:  # or calls that time out in line would push back all later ones
+                await timetable.book(-share)
+                raise
 
     async def settle(self, expected: int, used: int) -> None:
         """Account for a call that succeeded."""

@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
+from ail._act_result import ActResult, ToolUse, act_result
 from ail._calls import call
 from ail._conversation import CONTEXTS, with_conversation
 from ail._errors import ConfigError, ToolError, UnsupportedFeatureError
@@ -24,22 +25,6 @@ FORMAT = (
     'To answer with no tool: {"answer": "..."}\n'
     "Raw JSON only."
 )
-
-
-class ToolUse(NamedTuple):
-    """One call of a tool. If it raised `ToolError`, `error` is the message and `result` is None."""
-
-    name: str
-    args: dict[str, Any]
-    result: Any
-    error: str | None = None
-
-
-class ActResult(str):
-    """The model's answer or, if the steps ran out (`finished` is False), the last tool's result."""
-
-    calls: list[ToolUse]
-    finished: bool
 
 
 class _Round(NamedTuple):
@@ -116,9 +101,7 @@ class Act(Operation[ActResult]):
         if rounds and turn.conversation.records:
             turn.entries += (Message("note", sections(("Tool Calls", _log(rounds)))),)
         turn.record_exchange(self.prompt, text, with_role=False)
-        result = ActResult(text)
-        result.calls, result.finished = uses, finished
-        return result
+        return act_result(text, uses, finished)
 
 
 async def _use(turn: Turn, intent: Intent) -> Any:

@@ -19,7 +19,8 @@ class StoredConversation(Conversation):
         super().__init__(engine, settings)
         self._database, self._logs = engine.require_store()
         self._name = (settings.user or "", id)
-        self._preface = preface
+        self.id = id
+        self.preface = self._given_preface = preface
         self._log: Log | None = None
         # Opened again within one attempt, it goes on from the turns that are not stored yet.
         self._keeper = self
@@ -40,7 +41,7 @@ class StoredConversation(Conversation):
                 "This stored conversation is read at its first call. To read it before, use "
                 "`await ai.conversations.read(id)`."
             )
-        return self._preface + self.state.entries
+        return self.preface + self.state.entries
 
     @property
     def is_loaded(self) -> bool:
@@ -58,17 +59,21 @@ class StoredConversation(Conversation):
         self._log, self.state = self._keeper._log, self._keeper.state
 
     async def commit(self, change: Change) -> None:
-        if self._log is None or current_attempt() is not None:
+        if self._log is None or current_attempt() is not None or change.replaces == EVERYTHING:
             await self.refresh()
+        preface = self.preface
+        if change.replaces == EVERYTHING:  # a snapshot has the preface too, which is not stored
+            given = self._given_preface
+            preface = given if change.entries[: len(given)] == given else ()
+            change = change._replace(entries=change.entries[len(preface) :])
         await Conversation.commit(self._keeper, change)
-        self.state = self._keeper.state
-        if change.replaces == EVERYTHING:
-            self._preface = ()
+        self.state, self.preface = self._keeper.state, preface
 
     async def settle(self, changes: list[Change]) -> None:
         def store() -> None:
             try:
-                self._adopt(self._logs.append(*self._name, changes), changes)
+                seen = self._log.id if self._log else ""
+                self._adopt(self._logs.append(*self._name, changes, seen), changes)
             finally:
                 self.discard(changes)
 
@@ -80,6 +85,6 @@ class StoredConversation(Conversation):
                 self._log = log
             entries = self._log.state.entries
             checkpoints = [self._settled.checkpoint, *(change.checkpoint for change in own)]
-            fitting = [each for each in checkpoints if each and each.fits(self._preface + entries)]
+            fitting = [each for each in checkpoints if each and each.fits(self.preface + entries)]
             self._settled = State(entries, fitting[-1] if fitting else None)
             self._rebuild(without=own)

@@ -6,11 +6,20 @@ import sqlalchemy as sa
 
 from ail._errors import require
 from ail._store.database import Database
-from ail._store.schema import JOURNAL_SCHEMA, jobs, questions
+from ail._store.schema import JOURNAL_SCHEMA, holders, jobs, questions
+
+
+def note_holder(database: Database, workflows: str, user: str) -> None:
+    """Have these workflows erased with `user`, though they are not theirs."""
+    row = database.dialect.insert(holders).values(owner=user, workflows=workflows)
+    with database.writing() as connection:
+        connection.execute(row.on_conflict_do_nothing())
 
 
 def erase_runs(database: Database, user: str) -> None:
+    is_theirs = holders.c.owner == user
     with database.writing() as connection:
+        others = list(connection.scalars(sa.select(holders.c.workflows).where(is_theirs)))
         for table in (questions, jobs):
             connection.execute(table.delete().where(table.c.owner == user))
         if database.is_sqlite:
@@ -21,4 +30,6 @@ def erase_runs(database: Database, user: str) -> None:
         require("durable", "dbos", "filelock")
         from ail._durable.backend import erase
 
-        erase(database.url, user)
+        erase(database.url, user, others)
+    with database.writing() as connection:
+        connection.execute(holders.delete().where(is_theirs))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from ail._errors import StoreError
 from ail._messages import Attachment, Message
 from ail._store.database import Database
 from ail._store.schema import changes, conversations
@@ -105,8 +106,11 @@ class Logs:
         start = log if rows[0][0] == log.id else Log(rows[0][0])
         return start.extended(_decode(change) for _, change in rows if change is not None)
 
-    def append(self, user: str, id: str, new: list[Change]) -> Log:
-        """Add changes in one transaction. Returns the log with them, and with all before them."""
+    def append(self, user: str, id: str, new: list[Change], seen: str) -> Log:
+        """Add changes in one transaction. Returns the log with them, and with all before them.
+
+        `seen` is the id of the log that they follow from, if there was one.
+        """
         claim = {
             "owner": user,
             "name": id,
@@ -116,6 +120,8 @@ class Logs:
         }
         with self._database.writing() as connection:
             log_id, length = connection.execute(self._claim, claim).one()
+            if seen not in ("", log_id):  # the reply may hold what has been erased
+                raise StoreError("The conversation was deleted during this call.")
             before = length - len(new)
             rows = [
                 {"log": log_id, "position": before + n, "change": _encode(c)}

@@ -16,9 +16,12 @@ class Questions:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def post(self, user: str, run: str, question: Question) -> None:
+    def post(self, user: str, run: str, place: str, question: Question) -> None:
+        """Add a question whose id starts with `place`, and withdraw any other that was there."""
         row = {"owner": user, "run": run, "asked": time.time(), **question._asdict()}
+        other = questions.c.id.startswith(place) & (questions.c.id != question.id)
         with self._database.writing() as connection:
+            connection.execute(questions.delete().where(questions.c.run == run, other))
             connection.execute(
                 self._database.dialect.insert(questions).values(row).on_conflict_do_nothing()
             )

@@ -89,3 +89,12 @@ questions = sa.Table(
     sa.Column("asked", sa.Double, nullable=False),
     sa.Column("answer", JSONText),
 )
+
+# The durable runs and job items that hold a user's data without being that user's own.
+# `workflows` is the start of their ids.
+holders = sa.Table(
+    "ail_holders",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("workflows", sa.Text, primary_key=True),
+)

@@ -82,7 +82,7 @@ def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
         )
     content, refusal = message.get("content"), message.get("refusal")
     if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
+        content = _text_of(content)
     reply = Reply(refusal or content or "", "refusal" if refusal else _FINISHES.get(reason, "stop"))
     if listed := message.get("tool_calls"):
         _add_calls(reply, message, listed)
@@ -97,6 +97,10 @@ def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
     if choices and (tokens := tokens_of(body)) and not has_reasoning(body):
         reply.logprobs = _choice_logprobs(tokens[0], choices)
     return reply
+
+
+def _text_of(parts: list[JSON]) -> str:
+    return "".join(part["text"] for part in parts if part.get("type") == "text")
 
 
 def _add_calls(reply: Reply, message: JSON, listed: list[JSON]) -> None:
@@ -144,7 +148,7 @@ class Chunks:
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
-        self._refusal = ""
+        self._refusal = self._half = ""
         self._reason: str | None = None
         self._last: JSON = {}
         self._usage: Any = None
@@ -156,10 +160,19 @@ class Chunks:
             return ""
         self._reason = choices[0].get("finish_reason") or self._reason
         delta = choices[0].get("delta") or {}
-        text: str = delta.get("content") or ""
+        content: Any = delta.get("content") or ""
+        text: str = content if type(content) is str else _text_of(content)
+        if self._half or "\ud800" <= text[-1:] <= "\udbff":
+            text = self._whole_characters(self._half + text)
         self._pieces.append(text)
         self._refusal += delta.get("refusal") or ""
         return text
+
+    def _whole_characters(self, text: str) -> str:
+        """A server that counts in UTF-16 may split an emoji between two chunks."""
+        self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+        units = text.removesuffix(self._half).encode("utf-16", "surrogatepass")
+        return units.decode("utf-16", "replace")
 
     def body(self) -> JSON | None:
         if self._reason is None:

@@ -30,15 +30,23 @@ from ail.agents._transport import (
 T = TypeVar("T")
 
 
+EVENTS_ENCODING = "utf-8-sig"  # by the standard, whatever charset the header names
+
+
 def _streams(response: httpx2.Response, call: Call) -> bool:
     kind = response.headers.get("content-type", "") if call.on_event else ""
     return response.status_code == 200 and kind.lower().startswith("text/event-stream")
 
 
+def _events(response: httpx2.Response) -> httpx2.EventSource:
+    response.encoding = EVENTS_ENCODING
+    return httpx2.EventSource(response, MAX_BODY_BYTES)
+
+
 def receive(response: httpx2.Response, call: Call) -> Response:
     try:
         if call.on_event and _streams(response, call):
-            for event in httpx2.EventSource(response, MAX_BODY_BYTES):
+            for event in _events(response):
                 call.on_event(event.data)
             return Response(200, response.headers, None)
         body = bytearray()
@@ -57,7 +65,7 @@ async def areceive(response: httpx2.Response, call: Call) -> Response:
             on_event = call.on_event
             await _each(
                 response,
-                httpx2.EventSource(response, MAX_BODY_BYTES),
+                _events(response),
                 lambda event: on_event(event.data),
             )
             return Response(200, response.headers, None)

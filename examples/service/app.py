@@ -13,7 +13,7 @@ import json
 import os
 import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -82,6 +82,7 @@ def create_app(ai: ail.AsyncRuntime) -> FastAPI:
     @ai.tool(confirm=True)
     async def refund(order_id: str) -> str:
         """Refund an order, and give the customer their money back."""
+        # Two tabs may both get past this check, so give a real payment API this idempotency key.
         key = f"refund {order_id.strip().upper()}"
         if await ai.memory.get(key, default=None):
             return f"Order {order_id} has been refunded already."
@@ -124,8 +125,9 @@ def create_app(ai: ail.AsyncRuntime) -> FastAPI:
         ui = BrowserUI(ai, user, send)
         try:
             async with ai.timeout(APPROVAL_WAIT), ai.context(SYSTEM, user=user, ui=ui) as outer:
-                for fact in await ai.memory.search(text, top_k=5):
-                    await outer.remember(fact)
+                with suppress(ail.ParseError):  # a small model may fail to rank many memories
+                    for fact in await ai.memory.search(text, top_k=5):
+                        await outer.remember(fact)
                 async with ai.context(id=CHAT, compact_at=2_000):
                     if is_refund:
                         await ai.show(await ai.act(text))

@@ -8,6 +8,7 @@ CREATE INDEX ail_memories_by_age ON ail_memories (owner, id);
 CREATE INDEX ail_memories_sketches ON ail_memories (owner, space, sketch);
 CREATE TABLE ail_jobs ( owner TEXT NOT NULL, name TEXT NOT NULL, calls DOUBLE NOT NULL, tokens DOUBLE NOT NULL, cost DOUBLE NOT NULL, free_at DOUBLE NOT NULL, PRIMARY KEY (owner, name) );
 CREATE TABLE ail_questions ( id TEXT NOT NULL, owner TEXT NOT NULL, run TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, asked DOUBLE NOT NULL, answer TEXT, PRIMARY KEY (id) );
+CREATE TABLE ail_holders ( owner TEXT NOT NULL, workflows TEXT NOT NULL, PRIMARY KEY (owner, workflows) );
 CREATE INDEX ix_ail_questions_owner ON ail_questions (owner);
 CREATE INDEX ix_ail_questions_run ON ail_questions (run);
 CREATE VIRTUAL TABLE ail_memory_tokens USING fts5(tokens, detail=none);
