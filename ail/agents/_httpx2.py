@@ -1,5 +1,6 @@
 """What httpx2 does for every transport, events and decompression, and the user's own client."""
 
+import codecs
 import functools
 from collections.abc import (
     AsyncIterable,
@@ -111,11 +112,25 @@ class _Chunks(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             await self._aclose()
 
 
+class _Uncompressed(httpx2.Response):
+    """Gives its text without the layers for compression and chunk sizes, which every event pays."""
+
+    def iter_text(self, chunk_size: int | None = None) -> Iterator[str]:
+        return codecs.iterdecode(cast(_Chunks, self.stream), EVENTS_ENCODING, "replace")
+
+    async def aiter_text(self, chunk_size: int | None = None) -> AsyncIterator[str]:
+        decode = codecs.getincrementaldecoder(EVENTS_ENCODING)("replace").decode
+        async for chunk in cast(_Chunks, self.stream):
+            yield decode(chunk)
+
+
 def wrapped(
     status: int, headers: Any, chunks: Any, aclose: Callable[[], Awaitable[object]] | None = None
 ) -> httpx2.Response:
     """Another client's response, for `receive` or `areceive`."""
-    return httpx2.Response(
+    headers = httpx2.Headers(headers)
+    is_plain = headers.get("content-encoding", "identity") == "identity"
+    return (_Uncompressed if is_plain else httpx2.Response)(
         status, headers=headers, stream=_Chunks(chunks, aclose), request=_ANY_REQUEST
     )
 
