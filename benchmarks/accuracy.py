@@ -176,7 +176,7 @@ def main() -> None:
         "--rows",
         nargs="+",
         default=["ail-local", "ail", "instructor", "pydantic_ai", "dspy"],
-        help="ail takes the suffixes -local, -fstring, -plain and -labels",
+        help="ail takes the suffixes -local, -fstring, -plain, -labels and -sure",
     )
     parser.add_argument(
         "--tasks",

@@ -1,5 +1,6 @@
 """Variants: `local` runs in process, `fstring` hides the placeholders, `plain` turns off
 every feature, and `labels` leaves the probabilities of labels but not the scoring of whole texts.
+`sure` takes a claim as true only at a probability of 0.9, as suits claims true one time in ten.
 """
 
 from typing import Any
@@ -32,7 +33,7 @@ class Peer:
         hidden = {"logprobs", "scoring", "schema", "tools"} if "plain" in variants else set()
         self.agent = Counting(agent, hidden | ({"scoring"} if "labels" in variants else set()))
         self.ai = ail.Runtime(self.agent)
-        self.fstring = "fstring" in variants
+        self.fstring, self.sure = "fstring" in variants, "sure" in variants
 
     @property
     def tokens(self) -> int:
@@ -41,7 +42,10 @@ class Peer:
     def judge(self, template: str, values: dict[str, str]) -> bool:
         if self.fstring:
             return self.ai.judge(template.format(**values))
-        return self.ai.judge(template, **values)
+        with self.ai.decisions() as made:
+            return self.ai.judge(template, **values) and not (
+                self.sure and made[0].probability < 0.9
+            )
 
     def pick(self, template: str, values: dict[str, str], options: list[str]) -> str:
         if self.fstring:
