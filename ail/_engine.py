@@ -116,6 +116,8 @@ class Engine:
                 erase_runs(self._store[0], user)
 
         await to_completion(erase, owner=self._kept.shelf)
+        if isinstance(self.memory, AgentsOwnMemory):
+            await self.memory.erase(user)
 
     async def aclose(self) -> None:
         self.closed = True

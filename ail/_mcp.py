@@ -98,7 +98,13 @@ class MCPServer:
             text = "\n".join(_text(part) for part in result.content)
             if result.is_error:
                 raise ToolError(text)
-            return text or result.structured_content
+            data = result.structured_content
+            # That is how the official SDK wraps a list or a scalar, whose text alone is ambiguous.
+            return (
+                data["result"]
+                if isinstance(data, dict) and list(data) == ["result"]
+                else text or data
+            )
 
         return call
 

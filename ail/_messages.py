@@ -1,5 +1,6 @@
 """What travels between an operation and an agent. All of it is plain, serialisable data."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -127,6 +128,7 @@ class Request:
     prefill: str | None = None
     sample: bool = False
     max_tokens: int | None = None
+    has_user: bool = False
     features: frozenset[str] = frozenset()  # those of the agent that it was built for
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
 
@@ -205,13 +207,21 @@ def as_chat(entries: tuple[Message, ...]) -> list[Message]:
         if entry.role in _HEADINGS:
             waiting.append(entry)
         elif waiting and entry.role == "user":
-            parts = [_section(each) for each in waiting]
-            files = tuple(file for each in (*waiting, entry) for file in each.attachments)
-            chat.append(Message("user", "\n\n".join([*parts, entry.content]), files))
+            parts: list[str] = []
+            files: tuple[Attachment, ...] = ()
+            for each in (*waiting, entry):
+                text = entry.content if each is entry else _section(each)
+                parts.append(_renumbered(text, len(files)) if files and each.attachments else text)
+                files += each.attachments
+            chat.append(Message("user", "\n\n".join(parts), files))
             waiting = []
         else:
             chat.append(entry)
     return chat
+
+
+def _renumbered(text: str, earlier: int) -> str:
+    return re.sub(r"(?<=\(attachment )\d{1,4}(?=\))", lambda n: str(int(n[0]) + earlier), text)
 
 
 def _section(entry: Message) -> str:

@@ -4,7 +4,7 @@ import enum
 import inspect
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ail._errors import ConfigError
@@ -110,33 +110,42 @@ def jsonable(value: object, attachments: list[Attachment] | None = None) -> Any:
 
 
 def _with_names(value: Any, plain: Any) -> Any:
-    """`plain`, with the names that JSON left out: of enum members, and of named tuples' fields."""
+    """`plain`, with the names that JSON left out: of enum members, and of named tuples' fields.
+
+    A model's own serializer may have changed `plain`, so a name goes only where its value stands.
+    """
     if type(plain) is str or value is plain:
         return plain
     if isinstance(value, enum.Enum):
-        return value.name or plain
+        return value.name if value.name and jsonable(value.value) == plain else plain
     if type(plain) is list and isinstance(value, Collection) and len(value) == len(plain):
         items = list(map(_with_names, value, plain))
-        if isinstance(
-            value, set | frozenset
-        ):  # whose own order differs from one process to the next
-            return sorted(items, key=json.dumps)
-        return (
-            dict(zip(fields, items, strict=True))
-            if (fields := getattr(value, "_fields", None))
-            else items
-        )
+        if isinstance(value, set | frozenset):  # whose order differs from one process to the next
+            return sorted(items, key=lambda i: (i, "") if type(i) in (int, float) else (0, str(i)))
+        fields = getattr(value, "_fields", None)
+        return dict(zip(fields, items, strict=True)) if fields else items
     if type(plain) is not dict:
         return plain
-    if isinstance(value, Mapping) and len(value) == len(plain):
-        pairs = zip(value.items(), plain.items(), strict=True)
-        return {
-            key.name if isinstance(key, enum.Enum) and key.value != text else text: _with_names(
-                item, written
-            )
-            for (key, item), (text, written) in pairs
-        }
-    return {name: _with_names(getattr(value, name, None), item) for name, item in plain.items()}
+    if not isinstance(value, Mapping):
+        return {name: _with_names(getattr(value, name, None), item) for name, item in plain.items()}
+    keys = {str(key.value if isinstance(key, enum.Enum) else key): key for key in value}
+    named = {}
+    for text, item in plain.items():
+        key = keys.get(text, text)
+        name = key.name if isinstance(key, enum.Enum) and key.value != text else text
+        named[name] = _with_names(value.get(key), item)
+    return named
+
+
+def without_iterators(value: Any) -> Any:
+    """For code that only looks at a value on its way: rendering an iterator would use it up."""
+    if isinstance(value, Iterator):
+        return f"<{type(value).__name__}>"
+    if type(value) in (list, tuple):
+        return [without_iterators(item) for item in value]
+    if type(value) is dict:
+        return {key: without_iterators(item) for key, item in value.items()}
+    return value
 
 
 def _describe(value: Any, attachments: list[Attachment] | None) -> object:
@@ -155,14 +164,8 @@ def _describe(value: Any, attachments: list[Attachment] | None) -> object:
     if kind.__str__ is not object.__str__ or kind.__repr__ is not object.__repr__:
         return str(value)
     slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
-    fields = _public(value, [*getattr(value, "__dict__", ()), *slots])
-    if not fields:  # a property runs code, so it is read only where there is nothing else
-        fields = _public(value, [n for n in dir(kind) if isinstance(getattr(kind, n), property)])
-    return fields or kind.__name__
-
-
-def _public(value: object, names: list[str]) -> dict[str, object]:
-    return {name: getattr(value, name, None) for name in names if not name.startswith("_")}
+    names = [*getattr(value, "__dict__", ()), *slots]
+    return {n: getattr(value, n, None) for n in names if not n.startswith("_")} or kind.__name__
 
 
 def sections(*parts: tuple[str, str]) -> str:

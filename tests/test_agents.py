@@ -1,11 +1,14 @@
 """The kinds of agent, and that nothing crosses between conversations that share one."""
 
 import asyncio
+import dataclasses
 import random
 import re
 import sqlite3
 import threading
 import time
+import types
+from collections import deque, namedtuple
 
 import anyio
 import pytest
@@ -104,7 +107,7 @@ async def test_a_snapshotting_agent_is_sent_only_what_is_new_and_is_put_back():
     assert agent.before == ["its own", "system: S\nuser: one", "memo fact"]
     await chat.compact()
     await chat.ask("three")
-    assert agent.before == ["compacted 4"]
+    assert (agent.before, agent.log[-1]) == (["compacted 4", "memo fact"], "system: S\nuser: three")
     await chat.reset()
     await chat.ask("four")
     assert (agent.before, agent.log[-2:]) == ([], ["reset", "system: S\nuser: four"])
@@ -400,3 +403,63 @@ async def test_mixed_blocking_and_async_methods():
         ai = ail.AsyncRuntime(agent)
         async with ai.timeout("1m"):
             assert await ai.ask("x") == expected
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Saved:
+    history: object
+
+
+@pytest.mark.parametrize("holder", [Saved, types.SimpleNamespace, namedtuple("Held", "history")])
+@pytest.mark.parametrize("container", [list, deque])
+def test_a_snapshot_of_any_shape_carries_nothing_to_the_next_user(holder, container):
+    class Sharing:
+        history, facts = container(), []
+
+        def send(self, message):
+            self.history.append(message)
+            return str([self.history, self.facts])
+
+        def remember(self, content):
+            self.facts.append(content)  # which no snapshot holds
+
+        def save(self):
+            return holder(history=self.history)
+
+        def restore(self, snapshot):
+            self.history = snapshot.history
+
+    ai = ail.Runtime(Sharing())
+    with ai.context(user="ada") as context:
+        context.remember("SECRET fact")
+        assert "SECRET fact" in ai.ask("SECRET turn")
+    assert "SECRET" not in ai.conversation(user="bob").ask("Hello")
+
+
+async def test_an_async_agent_stays_locked_while_its_blocking_stream_runs():
+    class Mixed(Resettable):
+        async def send(self, message):
+            await anyio.sleep(0.2)
+            return str(self.history)
+
+        def stream(self, message):
+            yield "first"
+            time.sleep(0.1)
+            self.history.append(message)
+
+    ai = ail.AsyncRuntime(Mixed())
+    async for _ in ai.conversation(user="ada").stream("SECRET"):
+        break
+    assert await ai.conversation(user="bob").ask("Hello") == "[]"
+
+
+def test_erasing_a_user_covers_the_agents_own_memory_or_says_that_it_cannot():
+    class Remembering(Replies):
+        memory_save = memory_get = memory_search = print
+
+    agent, erased = Remembering(""), []
+    with pytest.raises(ail.ConfigError, match="memory_erase"):
+        ail.Runtime(agent).erase_user("ada")
+    agent.memory_erase = lambda user: erased.append(user)
+    ail.Runtime(agent).erase_user("ada")
+    assert erased == ["ada"]

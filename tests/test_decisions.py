@@ -249,3 +249,22 @@ def test_a_first_pick_is_scored_though_its_text_is_no_answer():
     assert (
         ail.Runtime(Rambling()).pick("Team? {m}", ["sales", "refunds"], m="my money") == "refunds"
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "first", "finish", "second", "expected"),
+    [
+        (lambda ai: ai.judge("x"), "true or false cannot be", "length", "false", False),
+        (lambda ai: ai.pick("x", list("qrstuvwxyz")), "I cannot tell.", "stop", "2", "r"),
+        (lambda ai: ai.eval("x"), "4/10", "stop", "0.4", 0.4),
+    ],
+)
+def test_a_likely_first_token_counts_only_if_the_rest_agrees(
+    httpx2_mock, call, first, finish, second, expected
+):
+    token = re.match(r"\w+", first)[0]
+    httpx2_mock.post(f"{URL}/chat/completions").side_effect = [
+        completion(first, finish, logprobs={token: 0.97}),
+        completion(second),
+    ]
+    assert call(ail.Runtime(OpenAIAgent("m", URL))) == expected

@@ -502,3 +502,49 @@ async def test_an_approval_holds_only_for_the_question_that_was_shown(database):
                 group.cancel_scope.cancel()
             assert [question.text for question in waiting] == [shown]
             assert await ai.questions.answer(waiting[0].id, True)
+
+
+def test_a_retry_later_in_the_conversation_joins_but_a_rejected_call_starts_afresh(tmp_path):
+    paid, failures = [], [ValueError("stale"), ConnectionError()]
+    with ail.Runtime(Replies("r"), store=tmp_path / "a.db") as ai, ai.context(user="u"):
+        pay = ai.tool(paid.append)
+
+        @ai.tool
+        def mail():
+            if failures:
+                raise failures.pop()
+
+        @ai.skill(durable=True)
+        def refund():
+            pay(1)
+            mail()
+
+        for error in (ConnectionError, ValueError):
+            ai.ask("Sorry, trying again")
+            with pytest.raises(error):
+                refund()
+        assert (paid, ai.resume()) == ([1], [])
+
+
+def test_what_was_deleted_is_neither_brought_back_nor_run_again(database):
+    with ail.Runtime(Replies("r", OSError(), "r"), store=database) as ai:
+
+        @ai.skill(durable=True)
+        def answer():
+            return ai.ask("x")
+
+        @ai.skill(durable=True)
+        def payroll():
+            ai.conversation(user="ada")
+
+        with ai.context(id="c"):
+            ai.ask("Hello")
+            with pytest.raises(ail.AgentError):
+                answer()
+        ai.conversations.delete("c")
+        assert (ai.resume(), ai.conversations.list()) == (["r"], [])
+        with ai.context(run="january"):
+            payroll()
+            ai.erase_user("ada")
+            with pytest.raises(ail.ConfigError, match="has been made"):
+                payroll()

@@ -29,7 +29,7 @@ async def test_tools_over_stdio_with_paging_errors_and_confirm():
         result = await ai.act("Go", max_steps=5)
         with pytest.raises(ail.ToolError, match="MCP server failed"):
             await ai.act("Crash")
-    assert [call.result for call in result.calls] == ["3", None, "deleted x"]
+    assert [call.result for call in result.calls] == [3, None, "deleted x"]
     assert "no such order" in result.calls[1].error
     assert "less than or equal" in agent.calls[1].prompt
     assert agent.ui.asked == ['Run files.delete with {"path": "x"}?']

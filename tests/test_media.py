@@ -64,3 +64,14 @@ def test_files_stay_in_a_stored_conversation(tmp_path):
 def test_misuse(misuse, reason):
     with pytest.raises(ail.ConfigError, match=reason):
         misuse(ail.Runtime(Replies("ok")))
+
+
+def test_files_that_meet_in_one_turn_keep_their_own_numbers():
+    agent = ScriptedAgent(judge=True)
+    chat = ail.Runtime(agent).conversation()
+    first, second = ail.Image(PNG), ail.Image(PNG + b"2")
+    for photo in (first, second):
+        chat.judge("Damaged: {photo}", photo=photo)
+    turn = agent.calls[1].messages[-1]
+    assert turn.attachments == (first, second)
+    assert turn.content.rpartition("Damaged: ")[2].startswith("(attachment 2)")

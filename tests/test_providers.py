@@ -239,3 +239,16 @@ async def test_the_openai_embedder(httpx2_mock):
         await ai.memory.save("north")
         assert await ai.memory.search("up") == ["north", "east"]
     assert bodies(route)[1]["input"] == ["east"]
+
+
+def test_openais_key_is_not_sent_to_another_vendor(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("DEEPSEEK_API_KEY", raising=False)
+    with pytest.raises(ail.ConfigError, match="DEEPSEEK_API_KEY"):
+        OpenAIAgent("m", URL, vendor="deepseek")
+
+
+def test_a_tool_call_that_is_announced_and_missing_is_no_answer(httpx2_mock):
+    httpx2_mock.post(f"{URL}/chat/completions").return_value = completion("Done", "tool_calls")
+    with pytest.raises(ail.AgentError, match="has none"):
+        ail.Runtime(OpenAIAgent("m", URL, max_retries=0)).conversation(tools=[add]).act("x")

@@ -140,7 +140,9 @@ def test_judge(reply, expected):
             "Yes",
             '{"status": "pass"}',
             "pass\nIt explains why the payment failed.",
-            "pass\nIt is short but clear.",
+            "pass\nIt is firm but not rude.",
+            "pass\n语气坚定但不失礼貌。",
+            "pass\nNothing in the text violates the condition.",
             "pass\nIt does not violate the condition.",
         ),
         (
@@ -153,6 +155,8 @@ def test_judge(reply, expected):
             '{"result": "fail", "reason": "No number."}',
         ),
         ("Yes, it has one, too brief.", "fail: Yes, it has one, too brief."),
+        ("Correct, but too long.", "fail\nCorrect, but too long."),
+        ("Not all requirements are met.", "fail\nNot all requirements are met."),
         ("缺少数字", "不通过\n缺少数字", "未通过：缺少数字"),
         ("The content does not meet the condition: C", "fail"),
         (
@@ -198,6 +202,8 @@ def test_validate(reply, expected):
             "第二个",
             "2、Hammer",
             '{"choice": 2}',
+            '{"tool": "Hammer", "reason": "It fits"}',
+            "2. Hammer - the nail is not in yet",
             "2\nA refund is no tool.",
             "2 because a refund is no tool",
             "<think>1 or 3</think>2",
@@ -281,6 +287,7 @@ def test_pick_among_awkward_options(options, reply, expected):
             "**1.** a\n**2.** b",
             "<think>1. x</think>\n1. a\n2. b",
             " 1. a\n2. b",
+            "1. a\n2. b\n\n---\n\nLet me know!",
         ),
         (["a\n   - x\n   1. y\n   2. z", "b\nmore"], "1. a\n   - x\n   1. y\n   2. z\n2. b\nmore"),
         (["Add\n1.5 cups", "2 eggs"], "1. Add\n1.5 cups\n2. 2 eggs"),
@@ -564,7 +571,7 @@ ECHO = '{"tool": "echo", "args": {"text": "a"}}'
 @pytest.mark.parametrize(
     ("reply", "expected"),
     table(
-        ("a", ECHO, f"I will use the tool: {ECHO}"),
+        ("a", ECHO, f"Let me check if it's there: {ECHO}", f"我需要调用工具确认。{ECHO}"),
         (
             REFUSED,
             f"I will not call {ECHO}, since it is unsafe.",

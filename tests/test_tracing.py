@@ -119,3 +119,12 @@ def test_opentelemetry_content_on_request(exported, monkeypatch):
         '{"a": 1}',
         "2",
     )
+
+
+def test_watching_uses_up_no_iterator():
+    def rows():
+        return {"rows": iter([1, 2])}
+
+    ai = ail.Runtime(ScriptedAgent(act=("rows", {})))
+    with ai.trace(), ai.context(tools=[rows]):
+        assert ai.act("x") == '{"rows": [1, 2]}'

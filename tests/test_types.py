@@ -13,7 +13,7 @@ from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from support import Replies, replying
 
 import ail
@@ -196,20 +196,17 @@ def test_the_model_sees_the_names_of_numbered_members_and_of_tuple_fields():
     assert '{"RED": [{"colour": "RED", "litres": 1}], "tags": ["a", "b", "c"]}' in agent.sent[3]
 
 
-def test_objects_show_their_slots_or_properties_and_blank_options_are_refused():
+def test_objects_show_their_slots_and_blank_options_are_refused():
     class Slotted:
         __slots__ = ("name",)
-
-    class Guarded:
-        name = property(lambda self: "Bob")
 
     class Blank: ...
 
     ada, agent = Slotted(), Replies("1")
     ada.name = "Ada"
     ai = ail.Runtime(agent)
-    assert ai.pick("Who?", [ada, Guarded(), Blank()]) is ada
-    assert '1. {"name": "Ada"}\n2. {"name": "Bob"}\n3. Blank' in agent.sent[0]
+    assert ai.pick("Who?", [ada, Blank()]) is ada
+    assert '1. {"name": "Ada"}\n2. Blank' in agent.sent[0]
     with pytest.raises(ail.ConfigError, match="one Blank from another"):
         ai.pick("Who?", [Blank(), Blank()])
 
@@ -235,3 +232,10 @@ def test_what_would_lose_its_data_is_refused():
         with pytest.raises(ail.ConfigError, match=message):
             misuse()
     unawaited.close()
+
+
+def test_a_union_member_is_not_guessed_without_its_tag():
+    cat, dog = (create_model(n, kind=(Literal[n], n), age=(int, ...)) for n in ("cat", "dog"))
+    assert replying('{"kind": null, "age": 2}', '{"kind": "dog", "age": 2}').extract(
+        "A dog of two", cat | dog
+    ) == dog(age=2)

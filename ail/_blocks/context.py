@@ -162,5 +162,7 @@ async def compact(conversation: Conversation) -> None:
     if isinstance(agent, SnapshotAgent) and agent.offers("compact"):
         if start := agent.usable(conversation.state.checkpoint, conversation.history):
             snapshot = await guarded(agent.transform("compact", start))
-            return await conversation.commit(Change((), start._replace(snapshot=snapshot)))
+            return await conversation.commit(
+                Change((), start._replace(snapshot=snapshot, system=None))
+            )
     await summarise(conversation)

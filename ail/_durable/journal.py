@@ -27,7 +27,7 @@ from ail._execution import settled
 from ail._messages import Reply, Request, reply_from_data, reply_to_data, request_to_data
 from ail._position import POSITION, Path, Position, next_path
 from ail._promise import Promise
-from ail._prompts import jsonable
+from ail._prompts import jsonable, without_iterators
 
 T = TypeVar("T")
 Entry = dict[str, Any]
@@ -126,7 +126,7 @@ class Step:
             self._path = next_path()
             self._entry = {
                 "key": str(self._path),
-                "call": [kind, name, codec.fingerprint(jsonable(inputs, []))],
+                "call": [kind, name, codec.fingerprint(jsonable(without_iterators(inputs), []))],
             }
         earlier = journal._entries.get(self._entry["key"])
         self.is_done = earlier is not None

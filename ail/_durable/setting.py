@@ -30,7 +30,9 @@ def conversation_in(engine: Engine, setting: Entry) -> Conversation:
     if setting["user"] is not None:
         engine.admit(setting["user"])
     kept = {name: setting[name] for name in ("user", "system", "model", "votes")}
-    tools = None if setting["tools"] is None else _toolbox(engine, setting["tools"])
+    tools = (
+        None if setting["tools"] is None else _toolbox(engine, setting["user"], setting["tools"])
+    )
     settings = replace(engine.current().settings, compact_at=None, run=None, tools=tools, **kept)
     history = tuple(
         Message(role, text, codec.decode(files)) for role, text, files in setting["history"]
@@ -42,12 +44,14 @@ def _mark(tool: Tool) -> list[str]:
     return [tool.name, getattr(tool.function, "__qualname__", "")]
 
 
-def _toolbox(engine: Engine, marks: list[list[str]]) -> Toolbox:
-    offered = engine.current().settings.tools or Toolbox()
+def _toolbox(engine: Engine, user: str | None, marks: list[list[str]]) -> Toolbox:
+    current = engine.current().settings
+    # Another user's closure of the same name would act for that user.
+    offered = (current.tools if current.user == user else None) or Toolbox()
     known = {tuple(_mark(tool)): tool for tool in (*engine.tools.tools, *offered.tools)}
     if missing := [name for name, function in marks if (name, function) not in known]:
         raise ConfigError(
             f"This durable run began with the tool {missing[0]}. Resume it inside "
-            "ai.context(tools=[...]) with that tool, or make the same call again."
+            "its user's ai.context(tools=[...]) with that tool, or make the same call again."
         )
     return Toolbox(known[name, function] for name, function in marks)

@@ -22,11 +22,13 @@ from ail._execution import blocking, invoke, sleep, to_completion
 from ail._messages import Message
 from ail._position import POSITION
 from ail._store.conversation import StoredConversation
+from ail._store.erasure import was_erased
 from ail._store.questions import Questions
 from ail._transcript import Change
 
 POLL_SECONDS = 0.2
 _INTERRUPTIONS = (AgentError, BudgetError, ConfigError, StoreError, ConnectionError, TimeoutError)
+_REJECTIONS = (ToolError, ValueError, LookupError, TypeError)  # the same call would fail again
 
 
 async def call_durably(
@@ -41,13 +43,23 @@ async def call_durably(
         "args": codec.encode(list(bound.args)),
         "kwargs": codec.encode(dict(sorted(bound.kwargs.items()))),
     }
-    setting = setting_of(conversation) | {"id": conversation.id}
+    setting: Entry = setting_of(conversation) | {"id": conversation.id}
     run_name = conversation.settings.run
-    # A stored conversation is known by its id, since it may go on while the run waits.
-    where = run_name or (setting if conversation.id is None else setting | {"history": None})
+    where = run_name or setting | {"history": None}
     identity = codec.fingerprint(setting["user"], name, _arguments(bound), where)
-    payload = call | setting | {"identity": identity, "name": run_name}
+    if run_name is None and conversation.id is None:
+        identity = await _in_this_conversation(engine, identity, setting["history"])
+    was_stored = len(conversation.history) > len(conversation.preface)
+    payload = call | setting | {"identity": identity, "name": run_name, "was_stored": was_stored}
     return await _Run(engine, payload, conversation).carry_on()
+
+
+async def _in_this_conversation(engine: Engine, call: str, history: list[Any]) -> str:
+    """A conversation with no id is known by its history, which may have grown since a run began."""
+    for run in await _unfinished(engine, workflow_id_prefix=call) if history else ():
+        if run["history"] == history[: len(run["history"])]:
+            return str(run["identity"])
+    return call + codec.fingerprint(history)[:16]
 
 
 def _arguments(bound: inspect.BoundArguments) -> str:
@@ -63,25 +75,21 @@ def _arguments(bound: inspect.BoundArguments) -> str:
 
 async def unfinished(engine: Engine) -> list["_Run"]:
     """The runs of this runtime's skills that were interrupted, or that are running elsewhere."""
-    user = engine.current().settings.user
+    found = await _unfinished(engine, user=engine.current().settings.user)
+    payloads = {p["identity"]: p for p in found if p["skill"] in engine.durable_skills}
+    return [_Run(engine, payload) for payload in payloads.values()]
 
+
+async def _unfinished(engine: Engine, **filters: Any) -> list[Entry]:
     def find() -> list[Entry]:
         backend = Backend.acquire(engine.require_store()[0].url)
         try:
-            return [
-                w.input["args"][0]
-                for w in DBOS.list_workflows(name="ail.run", status=UNFINISHED, user=user)
-                if w.input
-            ]
+            workflows = DBOS.list_workflows(name="ail.run", status=UNFINISHED, **filters)
+            return [workflow.input["args"][0] for workflow in workflows if workflow.input]
         finally:
             backend.release()
 
-    payloads = {
-        p["identity"]: p
-        for p in await blocking(find, owner=engine)
-        if p["skill"] in engine.durable_skills
-    }
-    return [_Run(engine, payload) for payload in payloads.values()]
+    return await blocking(find, owner=engine)
 
 
 class _Run:
@@ -137,6 +145,11 @@ class _Run:
                 return latest.output  # type: ignore[no-any-return]
         elif "run" in self._payload:
             return None
+        elif payload["name"] and was_erased(self._engine.require_store()[0], self._identity):
+            raise ConfigError(
+                f"The run {payload['name']!r} has been made, and its journal was erased with a "
+                "user whose data it held. To make it again, give it another name."
+            )
         self._payload = payload
         id = f"{self._identity}-{os.urandom(8).hex()}"
         self._lease = self._backend.start_run(id, payload["user"], payload).result()
@@ -181,6 +194,9 @@ class _Run:
         if conversation is None and payload["id"] is not None:
             settings = replace(self._engine.current().settings, user=payload["user"])
             conversation = StoredConversation(self._engine, settings, payload["id"], ())
+            await conversation.refresh()
+            if payload["was_stored"] and not conversation.history:
+                return
         if conversation is not None and turns:
             await conversation.commit(Change(turns))
 
@@ -197,7 +213,7 @@ def _leaves_unfinished(error: Exception, journal: Journal, is_named: bool) -> bo
     if isinstance(error, CancelError):  # the person's answer stands
         return False
     # A tool may fail in any way for an outage, and a new run would repeat the tools before it.
-    is_tools = journal.failed_in_a_tool(error) and not isinstance(error, ToolError)
+    is_tools = journal.failed_in_a_tool(error) and not isinstance(error, _REJECTIONS)
     return is_named or is_tools or isinstance(error, _INTERRUPTIONS)
 
 

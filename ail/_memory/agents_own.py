@@ -9,6 +9,7 @@ from ail._errors import ConfigError
 from ail._execution import invoke
 from ail._memory.shelf import Item
 from ail.agents._chat import ChatAgent, guarded
+from ail.agents._plain import has
 from ail.agents._stateful import LockedAgent
 
 METHODS = ("memory_save", "memory_get", "memory_search")
@@ -28,6 +29,14 @@ class AgentsOwnMemory:
 
     async def delete(self, user: str | None, key: str) -> bool:
         return await self._call("memory_delete", user, key) not in (None, False)
+
+    async def erase(self, user: str) -> None:
+        if not has(self._agent, "memory_erase"):
+            raise ConfigError(
+                "All else of this user is erased, but not the memories that the agent keeps. "
+                "Give it memory_erase(user)."
+            )
+        await self._call("memory_erase", user)
 
     async def search(
         self, conversation: Conversation, text: str, top_k: int, tags: tuple[str, ...]

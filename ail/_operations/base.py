@@ -98,6 +98,7 @@ class Turn:
             (self.opening(content, role),),
             self.history,
             settings.model,
+            has_user=settings.user is not None,
             checkpoint=self.checkpoint,
             **options,
         )

@@ -1,6 +1,7 @@
 """What judge, pick and validate share: votes, label probabilities, and the record of decisions."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
@@ -86,11 +87,12 @@ async def weigh_labels(turn: Turn, frame: str, labels: Sequence[str], **options:
 
 
 def agrees(labels: Labels, read: Callable[[str], object], expected: object) -> bool:
-    """Whether the text, if it is whole, means what its first token did: "No idea" is not a no."""
-    if labels.reply.finish != "stop" or not labels.reply.text:
+    """Whether the text, if it goes on, means what its first token did: "No idea" is not a no."""
+    text = labels.reply.text
+    if not text or (labels.reply.finish != "stop" and re.fullmatch(r"\W*[A-Za-z0-9]*", text)):
         return True
     try:
-        return read(labels.reply.text) == expected
+        return read(text) == expected
     except UnreadableError:
         return False
 

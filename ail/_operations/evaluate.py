@@ -15,7 +15,7 @@ from ail._operations.decision import samples, weigh_labels
 from ail._operations.evidence import weigh_claim
 from ail._prompts import data, instruction, render, sections
 from ail._reading.conform import NUMERAL, branches, resolve
-from ail._reading.text import RETRACTION, folded, half_width, short_answer
+from ail._reading.text import DOUBT, RETRACTION, folded, half_width, short_answer
 from ail._reading.typed import read_typed
 from ail._types import target_of
 
@@ -94,8 +94,9 @@ class Eval(Operation[Any]):
     async def _expected_score(self, turn: Turn, name: str) -> float | None:
         frame = f"{self._inputs({name: self.dimensions[name]})}\n[Output Format]\n{GRADE_FORMAT}"
         grades = await weigh_labels(turn, frame, GRADES, role="You are an objective evaluator.")
-        # "0" may also be the start of "0.9", so a reply that goes on is not a grade.
-        is_grade = grades.on_format and not re.match(r"\s*\d[.\d]\d", grades.reply.text)
+        # The digit may be only the start of "0.9" or "4/10".
+        text = folded(grades.reply.text)
+        is_grade = grades.on_format and len(re.findall(r"\d", text)) < 2 and not DOUBT.search(text)
         if is_grade and (max(grades.probabilities) >= 0.5 or not turn.supports("scoring")):
             return round(
                 sum(g * p for g, p in enumerate(grades.probabilities)) / (len(GRADES) - 1), 4
@@ -146,11 +147,10 @@ class Eval(Operation[Any]):
             scores = target.build(dict(lines))
         if missing := [name for name in self.scored if name not in scores]:
             raise UnreadableError(f"it gives no score for `{missing[0]}`")
-        if any(
-            _SCALE.search(name) and top != 1
-            for name, top in scores.items()
-            if name not in self.fields
-        ):
+        scales = [
+            str(top) for n, top in scores.items() if n not in self.fields and _SCALE.search(n)
+        ]
+        if any(abs(float(number)) > 1 for number in NUMERAL.findall(" ".join(scales))):
             raise UnreadableError("scores run from 0.0 to 1.0")
         self._check_range(scores, self.fields)
         self.target.build(scores)

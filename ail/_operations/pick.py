@@ -1,6 +1,7 @@
 """`pick`: one of the caller's options."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import partial
 from statistics import fmean
@@ -86,7 +87,8 @@ class Pick(Operation[T]):
         if turn.supports("logprobs"):
             weighed = await self._weigh(turn, window)
             by_number = _is_numbered(labels)
-            if by_number and weighed.probabilities and not agrees(weighed, read, weighed.best):
+            read_mark = read if by_number else _read_letter
+            if weighed.probabilities and not agrees(weighed, read_mark, weighed.best):
                 weighed = weighed._replace(on_format=False)
             if weighed.probabilities:
                 if chances := await self._unbiased(turn, window, weighed, final):
@@ -134,6 +136,12 @@ class Pick(Operation[T]):
         rounds = await gather([partial(rotated, n * size // count) for n in range(1, count)])
         columns = zip(first.probabilities, *filter(None, rounds), strict=True)
         return softmax([fmean(math.log(max(p, 1e-12)) for p in column) for column in columns])
+
+
+def _read_letter(reply: str) -> int | None:
+    """None for a sentence that happens to start with "I" or "A"."""
+    found = re.match(r"\W*([A-Za-z])(?:\W*$|[.):、\n]| - )", reply)
+    return ascii_uppercase.index(found[1].upper()) if found else None
 
 
 def _is_numbered(labels: tuple[str, ...]) -> bool:

@@ -13,8 +13,9 @@ from ail._tools import Tool, Toolbox
 _WRITTEN_CALL = re.compile(r'\s*(?:<tool_call>|(?:```\w*\s*)?\{\s*"(?:tool|name)"\s*:\s*"([^"]*)")')
 # Words around a call by which the model may be declining it, or only proposing it.
 _HESITATION = re.compile(
-    r"\b(?:not|cannot|never|refuse|if|would|could|example|confirm|wait)\b|n't|\?"
-    r"|[不别吗]|无法|是否|如果|例如|确认"
+    r"(?:not|n't|never|refuse to|would|could) (?:call|run|use|execute|invoke)\b"
+    r"|\b(?:shall i|should i|do you want|would you like|please confirm|for example)\b"
+    r"|(?:不[会能应要可]?该?|无法|拒绝|是否需?要?)(?:调用|执行|运行)|吗\?|请确认|例如"
 )
 _ARGUMENT_KEYS = ("args", "arguments", "parameters")
 

@@ -19,8 +19,9 @@ _CHINESE_DIGITS = "一二三四五六七八九十"
 _WRAPPING = " \"'“”「」()[].。!"
 _REJECTION = re.compile(
     r"\b(?:not|none|neither|wrong|incorrect|or|rule[ds]? out|exclud\w+|eliminat\w+)\b"
-    r"|\bno$|n't|[不没或]|排除|\?"
+    r"|n't|[不没或]|排除|\?"
 )
+_DISMISSAL = re.compile(r" ?(?:(?:(?:it |this )?(?:does|is) ?)?(?:not|n't|wrong)\b|no$|不)")
 _CHOICE_FIELDS = re.compile(
     r"(?:(?:chosen|selected|best)[ _]?)?"
     r"(?:choice|option|answer|number|index|selection|pick|result|value|选择|选项|答案|)"
@@ -62,7 +63,12 @@ def _unpacked(text: str) -> str:
     fields = sole_object(text)
     if fields is None:
         return text
-    return "\n".join(str(item) for name, item in fields.items() if _CHOICE_FIELDS.fullmatch(name))
+    chosen = [item for name, item in fields.items() if _CHOICE_FIELDS.fullmatch(name)] or [
+        item
+        for name, item in fields.items()
+        if type(item) is str and not re.search("reason|error|reject|exclu|^not", name)
+    ]
+    return "\n".join(map(str, chosen))
 
 
 class _Options:
@@ -109,7 +115,8 @@ class _Options:
         explained = rest.startswith((own, "because")) and not self.named(rest)
         if (
             re.search(r"(?<![\w.])\d", first)
-            or _REJECTION.search(first.strip() or second)
+            or _REJECTION.search(first)
+            or (not first.strip() and _DISMISSAL.match(second))
             or (not explained and any(_mentions(rest, name) for name in self.names if name != own))
             or any(
                 _mentions(first, name)

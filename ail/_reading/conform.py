@@ -161,7 +161,7 @@ def _allows_null(schema: Any, root: JSONSchema) -> bool:
 def _one_of(value: Any, options: list[JSONSchema], root: JSONSchema, path: str) -> Any:
     """Prefer the alternatives of the value's own kind. Of those, take the one it fits best."""
     given = _KINDS[type(value)]
-    fits: list[tuple[bool, int, Any]] = []
+    fits: list[tuple[bool, int, Any, list[str]]] = []
     problem = None
     for option in options:
         if given == "object" and len(options) > 2 and not _tags_agree(value, option):
@@ -172,11 +172,17 @@ def _one_of(value: Any, options: list[JSONSchema], root: JSONSchema, path: str) 
             problem = problem or error
             continue
         kind = option.get("type", given)
-        shared = len(option.get("properties", {}).keys() & result) if given == "object" else 0
-        fits.append((kind == given or (kind, given) == ("number", "integer"), shared, result))
+        fields = option.get("properties", {}) if given == "object" else {}
+        shared = sum(name in result for name in fields)
+        tags = [n for n, f in fields.items() if n not in result and "const" in resolve(f, root)]
+        fits.append((kind == given or (kind, given) == ("number", "integer"), shared, result, tags))
     if not fits:
         raise problem or UnreadableError(f"{path} fits none of the allowed types")
-    return max(fits, key=lambda fit: fit[:2])[2]
+    best = max(fits, key=lambda fit: fit[:2])
+    tied = [fit for fit in fits if fit[:2] == best[:2]]
+    if len(tied) > 1 and all(fit[3] for fit in tied):
+        raise UnreadableError(f"{path} lacks the field `{best[3][0]}`, which says what it is")
+    return best[2]
 
 
 def _tags_agree(value: dict[str, Any], option: JSONSchema) -> bool:

@@ -19,6 +19,8 @@ _NUMBER = re.compile(
     r")(?P<unbold>\*\*)?\s*",
     re.IGNORECASE,
 )
+_ABOUT_ITSELF = re.compile(r"i\b|sorry|unfortunately|我|很?抱歉|对不起")
+_RULE = re.compile(r"(?:-{3,}|\*{3,}|_{3,})\s*")
 _BULLET = re.compile(r"[-*+–]\s+|[•·●▪]\s*")
 
 
@@ -29,9 +31,8 @@ def read_steps(reply: str) -> list[str]:
     lines = text.splitlines()
     if len(lines) > 20 * MAX_STEPS:
         raise UnreadableError(f"it has more than {20 * MAX_STEPS} lines")
-    if lines and not (_NUMBER.match(opening := lines[0].lstrip()) or _BULLET.match(opening)):
-        if DECLINING.search(folded(opening)) and not opening.startswith(("[", "{")):
-            raise UnreadableError("it is not a plan")
+    if lines and _ABOUT_ITSELF.match(opening := folded(lines[0])) and DECLINING.search(opening):
+        raise UnreadableError("it is not a plan")
     fences = [index for index, line in enumerate(lines) if line.startswith("```")]
     if len(fences) == 2 and not any(_NUMBER.match(line.lstrip()) for line in lines[: fences[0]]):
         lines = [line if index not in fences else "" for index, line in enumerate(lines)]
@@ -93,7 +94,7 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
             steps.append([opened + body[found.end() :]])
             numbers.append(_value(found) if marker is _NUMBER else len(steps))
         elif steps:
-            steps[-1].append(line)
+            steps[-1].append("" if not fenced and _RULE.fullmatch(line) else line)
         elif marker is _NUMBER and bullet_margin is None and _BULLET.match(body):
             bullet_margin = indent
     in_order = numbers == list(range(numbers[0], numbers[0] + len(numbers))) if numbers else True

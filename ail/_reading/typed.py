@@ -19,12 +19,13 @@ _NOT_AN_ANSWER = re.compile(
 _NEGATION = re.compile(r"\b(?:not|no|never|than|least|most|if)\b|n't|[不没无非]")
 _INTRODUCTION = re.compile(r"[^\d]{0,120}?(?:\b(?:is|was|are)\b:?|[:=是为])\s*", re.DOTALL)
 _FENCE = re.compile(r"```(?:\w*[ \t\r]*\n)?(.*?)```", re.DOTALL)
-_EXAMPLE = re.compile(r"(?:example(?: output| json)?|示例|例如) ?:")
+_INABILITY = re.compile(r"\b(?:cannot|can't|could not|couldn't|unable)\b(?! (?:to )?find)|无法")
+_EXAMPLE = re.compile(r"(?m)(?:^|[.。,] ?)(?:(?:for )?example(?: output| json)?|示例|例如) ?:")
 _SET_APART = re.compile(
-    r"^[ \t`*]*+[\[{][\d\s,]{0,200}+[\]}][ \t\r`*.。]*+$|(?:[:=是为]|\b(?:is|are))[ \t`*]*+[\[{]",
+    r"^[ \t`*]*+[\[{][\d\s,]*+[\]}][ \t\r`*.。]*+$|(?:[:=是为]|\b(?:is|are))[ \t`*]*+[\[{]",
     re.MULTILINE,
 )
-_GROUPED_DIGITS = re.compile(r"\[[\d\s,.-]*\d,\d{3}\b")
+_GROUPED_DIGITS = re.compile(r"\[(?=[^\]]*, )[\d\s,.-]*\d,\d{3}\b")
 _TEXT_FORMATS = (None, "path", "file-path", "directory-path", "password", "binary", "regex")
 
 
@@ -37,14 +38,14 @@ def read_typed(reply: str, target: Target, source: str = "", as_object: bool = F
     if as_object and target.is_wrapped:
         values = [v["value"] if type(v) is dict and list(v) == ["value"] else v for v in values]
     if not values:
-        return _from_value(_bare(prose, target, source), target)
+        return _from_value(_bare(prose, target, source), target, source)
     results: list[tuple[Any, Any]] = []
     failures: list[tuple[Any, UnreadableError]] = []
     for value in values:
         if _is_echo(value, target.schema) or any(value == seen for seen, _ in results):
             continue
         try:
-            results.append((value, _from_value(value, target)))
+            results.append((value, _from_value(value, target, source)))
         except UnreadableError as error:
             failures.append((value, error))
     if not results:
@@ -57,14 +58,18 @@ def read_typed(reply: str, target: Target, source: str = "", as_object: bool = F
         _check_prose(folded(prose), reply, value, result)
     if type(value) is list and value[-1:] in (["..."], ["…"]) and value[-1] not in source:
         raise UnreadableError("an ellipsis stands in for items that it left out")
-    if type(value) is list and ", " in reply and _GROUPED_DIGITS.match(reply.lstrip("`json \r\n")):
+    if type(value) is list and _GROUPED_DIGITS.match(reply.lstrip("`json \r\n")):
         raise UnreadableError("numbers must be written without thousands separators")
     return result
 
 
 def _check_prose(prose: str, reply: str, value: Any, result: Any) -> None:
     """Refuse JSON that the words around it take back, or that is only their punctuation."""
-    if RETRACTION.search(prose) or _EXAMPLE.search(prose) or (not value and DOUBT.search(prose)):
+    if (
+        RETRACTION.search(prose)
+        or _EXAMPLE.search(prose)
+        or (not value and _INABILITY.search(prose))
+    ):
         raise UnreadableError("it must be the JSON alone, with no remarks")
     # Such as the citation [1], or the checkbox [ ].
     if all(type(item) is int and 0 <= item < 1000 for item in value):
@@ -73,17 +78,17 @@ def _check_prose(prose: str, reply: str, value: Any, result: Any) -> None:
             raise UnreadableError("it is not JSON")
 
 
-def _from_value(value: Any, target: Target) -> Any:
+def _from_value(value: Any, target: Target, source: str) -> Any:
     try:
         return target.build(value)
     except UnreadableError:
-        inner = _unwrapped(value, target.schema)
+        inner = _unwrapped(value, target.schema, source)
         if inner is value:
             raise
     return target.build(inner)
 
 
-def _unwrapped(value: Any, schema: JSONSchema) -> Any:
+def _unwrapped(value: Any, schema: JSONSchema, source: str) -> Any:
     """The content of `{"rating": 8.5}` or `[{...}]`, where a bare value was asked for."""
     fields = resolve(schema, schema).get("properties", {})
     if type(value) is list and len(value) == 1 and fields:
@@ -91,8 +96,9 @@ def _unwrapped(value: Any, schema: JSONSchema) -> Any:
     if type(value) is dict:
         names = [n for n, item in value.items() if n not in schema or schema[n] != item]
         if len(names) == 1 and names[0] not in fields:
-            if not _NOT_AN_ANSWER.fullmatch(f"{names[0]}={value[names[0]]}"[:200]):
-                return value[names[0]]
+            text = str(inner := value[names[0]])
+            if not _NOT_AN_ANSWER.fullmatch(f"{names[0]}={text[:200]}") or text in source:
+                return inner
     return value
 
 

@@ -21,26 +21,34 @@ _SUBJECT = (
 _END = r"""["'”」)\]]*(?:$|[.!。,;:(]|\s[-–—(]|[–—]|\s(?=because\b))"""
 _LIST_ITEM = re.compile(r"- |\d+[.)] ")
 _MENTION = re.compile(r"(not |n't |不)?(\btrue\b|\bfalse\b|正确|错误)")
-_CONDITION = r"(?:condition|criteri(?:on|a)|requirement)s?\b"
-_ABOUT_CONDITION = re.compile(
-    rf"(?P<denied>(?:not|n't|never|fails? to) (?:\w+ly )?|[不未没]有?能?(?:完全)?)?"
-    rf"(?:(?:meets?|satisf(?:y|ies)|fulfill?s?|(?P<broken>violates?)) (?:the|this) {_CONDITION}"
-    r"|(?:满足|符合|(?P<broken_zh>违反))了?(?:该|此|这个)?(?:条件|要求))"
-    rf"|(?<!no ){_CONDITION} (?:is|are|was)(?P<unmet> not|n't)? (?:met|satisfied|fulfilled)"
-    r"|\b(?:the|this) (?:condition|claim|statement) "
-    r"(?P<untrue>(?:does|is)(?: not|n't) )?(?:holds?|(?:is )?accurate)\b"
-    r"|条件(?P<unmet_zh>[不未])?(?:成立|满足)"
+_CONDITION = r"(?:the|this) (?:condition|criterion|requirements?)"
+_CLAUSE = r"(?:^|(?<=[.,;:!。]) ?|\b(?:and|but|so) )"
+_IT = r"(?:it|this|which|the (?:content|text))"
+_IT_ZH = r"(?:[该此]?(?:内容|文本)|它)?"
+# Only a plain clause about the whole condition. One that affirms it may go on to a "but".
+_UNMET = re.compile(
+    rf"{_CLAUSE}(?:{_IT} (?:does(?: not|n't) (?:meet|satisfy)|violates) {_CONDITION}"
+    rf"|{_CONDITION} (?:is|are)(?: not|n't) (?:met|satisfied)"
+    r"|the (?:condition|claim|statement) (?:does(?: not|n't) hold|is not accurate)"
+    rf"|{_IT_ZH}(?:[不未](?:满足|符合)|违反了)[该此]?(?:条件|要求))",
+    re.MULTILINE,
+)
+_MET = re.compile(
+    rf"{_CLAUSE}(?:{_IT} (?:meets|satisfies) {_CONDITION}|{_CONDITION} (?:is|are) (?:met|satisfied)"
+    r"|the (?:condition|claim|statement) (?:holds|is accurate)"
+    rf"|{_IT_ZH}(?:满足|符合)[该此]?(?:条件|要求))[.!。]?\Z",
+    re.MULTILINE,
 )
 _OBJECTION = re.compile(
     r"(?:^|\b(?:it|this|content|text|check|validation|but|so) )fail(?:s|ed)?\b|不通过|未通过"
-    r"|\bfails (?:to|the)\b"
-    r"|\b(?:however|but)\b[^.\n]{0,40}(?:\bnot\b|n't|\blacks?\b|\bmissing\b)"
-    r"|(?:但|不过|然而)[^。\n]{0,20}[不没未缺]",
+    rf"|\bfails (?:to|the)\b|(?:^|[.!] )(?:however|but),? {_IT} (?:does not|doesn't|is not|lacks)"
+    rf"|(?:但是?|不过|然而),?{_IT_ZH}(?:缺少|未能|不符合|不满足)",
     re.MULTILINE,
 )
 _REASON_LABEL = re.compile(r"^[\s*]*(?:line 2|reason|原因|理由)[\s*]*[:：][\s*]*", re.I | re.M)
 _VERDICT_FIELDS = (
-    "answer result verdict value status outcome pass passed valid condition_met 答案 结果 结论"
+    "answer result verdict value status outcome pass passed valid is_true is_valid "
+    "condition_met 答案 结果 结论"
 ).split()
 
 
@@ -72,6 +80,8 @@ def read_outcome(reply: str) -> tuple[bool, str]:
     plain = folded(text)
     # "No, it has no insults" answers a question of its own, so yes and no count only alone.
     is_bare = _OUTCOME.fullmatch(plain.partition("\n")[0])
+    if is_bare and is_bare["no"]:  # its reason may start with praise: "Correct, but too long."
+        plain = "\n".join(filter(_OUTCOME.fullmatch, plain.splitlines()))
     passed = _the_verdict(plain, _OUTCOME if is_bare else _NAMED_OUTCOME, "pass or fail")
     doubts = _OBJECTION.search, RETRACTION.search
     if passed and (DOUBT.search(plain.partition("\n")[0]) or any(d(plain) for d in doubts)):
@@ -105,8 +115,7 @@ def _the_verdict(text: str, statement: re.Pattern[str], expected: str) -> bool:
                 verdicts.add(found["yes"] is not None)
                 is_stated |= not is_aside
                 sentence = sentence[found.end() :].lstrip().removeprefix("or ")
-    for remark in _ABOUT_CONDITION.finditer(text):
-        verdicts.add(sum(map(bool, remark.groups())) % 2 == 0)  # each group reverses the sense
+    verdicts.update(said for said, words in ((True, _MET), (False, _UNMET)) if words.search(text))
     if len(verdicts) != 1 or not is_stated:
         raise UnreadableError(f"it does not clearly say {expected}")
     return verdicts.pop()

@@ -8,6 +8,8 @@ from ail._errors import require
 from ail._store.database import Database
 from ail._store.schema import JOURNAL_SCHEMA, holders, jobs, questions
 
+ERASED = ""  # in place of a user, marks what must not run again though its journal is gone
+
 
 def note_holder(database: Database, workflows: str, user: str) -> None:
     """Have these workflows erased with `user`, though they are not theirs."""
@@ -33,3 +35,11 @@ def erase_runs(database: Database, user: str) -> None:
         erase(database.url, user, others)
     with database.writing() as connection:
         connection.execute(holders.delete().where(is_theirs))
+    for workflows in others:
+        note_holder(database, workflows, ERASED)
+
+
+def was_erased(database: Database, workflows: str) -> bool:
+    query = sa.select(holders).where(holders.c.owner == ERASED, holders.c.workflows == workflows)
+    with database.reading() as connection:
+        return connection.execute(query).first() is not None

@@ -44,6 +44,8 @@ class _Script:
             raise ScriptError(f"`{name}` {problem}. It was called with:\n{prompt}")
         if isinstance(value, BaseException):
             raise value
+        if isinstance(value, type) and issubclass(value, BaseException):
+            raise value("scripted")
         return value
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
 from ail._messages import Reply, Request, Usage
-from ail._prompts import render
+from ail._prompts import render, without_iterators
 from ail._secrets import redact
 
 T = TypeVar("T")
@@ -139,4 +139,4 @@ def describe(value: object) -> str:
         elif value.finish != "stop":
             lines.append(f"(finish: {value.finish})")
         return redact("\n".join(filter(None, lines)))
-    return "" if value is None else redact(render(value, []))
+    return "" if value is None else redact(render(without_iterators(value), []))

@@ -13,7 +13,13 @@ from ail.agents._plain import as_text, has
 _FINISHES: dict[str, Finish] = {
     "length": "length",
     "max_tokens": "length",
+    "max_output_tokens": "length",
+    "model_context_window_exceeded": "length",
     "content_filter": "refusal",
+    "content_filtered": "refusal",
+    "guardrail_intervened": "refusal",
+    "prohibited_content": "refusal",
+    "recitation": "refusal",
     "refusal": "refusal",
     "safety": "refusal",
 }
@@ -70,9 +76,8 @@ class LangChainAgent(ChatAgent):
 
 def _from_langchain(message: Any) -> Reply:
     details, counts = message.response_metadata, message.usage_metadata
-    reason = (
-        details.get("finish_reason") or details.get("stop_reason") or details.get("done_reason")
-    )
+    reasons = map(details.get, ("finish_reason", "stop_reason", "stopReason", "done_reason"))
+    reason = next(filter(None, reasons), (details.get("incomplete_details") or {}).get("reason"))
     if message.additional_kwargs.get("refusal"):
         reason = "refusal"
     usage = Usage(counts["input_tokens"], counts["output_tokens"]) if counts else None

@@ -86,6 +86,10 @@ def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
     reply = Reply(refusal or content or "", "refusal" if refusal else _FINISHES.get(reason, "stop"))
     if listed := message.get("tool_calls"):
         _add_calls(reply, message, listed)
+    elif reason in ("tool_calls", "function_call"):
+        raise ProviderError(
+            "The provider's reply announces a tool call, and has none.", passing=True
+        )
     elif not isinstance(content, str) and reply.finish == "stop":
         raise ProviderError("The provider's reply has no content.", passing=True)
     if usage := body.get("usage"):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
-from urllib.parse import urlsplit, urlunsplit
+from urllib.parse import parse_qsl, urlsplit, urlunsplit
 
 from ail._deadline import DEADLINE
 from ail._errors import AgentError, ConfigError, ContextOverflowError, require
@@ -35,6 +35,7 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _PASSING = re.compile(r"overloaded|rate_limit|server_error|api_error|timeout|unavailable")
+_SECRET_NAME = re.compile("auth|key|token|secret", re.IGNORECASE)
 _ADVICE = {
     401: " Check the API key.",
     403: " Check the API key.",
@@ -90,6 +91,11 @@ class Endpoint:
             raise ConfigError("base_url must not hold credentials. Use api_key= or headers=.")
         if type(max_retries) is not int or max_retries < 0:
             raise ConfigError(f"max_retries must be a whole number, not {max_retries!r}.")
+        if not (isinstance(timeout, int | float) and timeout > 0):
+            raise ConfigError(f"timeout must be a number of seconds, not {timeout!r}.")
+        for name, value in parse_qsl(self._address.query):
+            if _SECRET_NAME.search(name):
+                protect(value)
         headers = {name.lower(): value for name, value in headers.items()}
         if key:
             headers.setdefault("authorization", f"Bearer {key}")
@@ -98,7 +104,7 @@ class Endpoint:
                 raise ConfigError(
                     f"The {name!r} header, or the key in it, has a character that cannot be sent."
                 )
-            if re.search("auth|key|token|secret", name, re.IGNORECASE):
+            if _SECRET_NAME.search(name):
                 protect(value.removeprefix("Bearer "))
         self.host = self._address.netloc
         self.server = ""
@@ -230,7 +236,8 @@ class Endpoint:
         except (ValueError, RecursionError):
             body = None
         if not isinstance(body, dict) or not body:
-            raise ProviderError(f"{self.host} sent no JSON object: {text[:200]!r}", passing=True)
+            message = f"{self.host} sent no JSON object: {redact(repr(text))[:200]}"
+            raise ProviderError(message, passing=True)
         if body.get("error"):
             raise self.reported(body["error"])
         return body
@@ -239,7 +246,7 @@ class Endpoint:
         try:
             return parse(body or {})
         except (LookupError, TypeError, AttributeError, ValueError) as error:
-            message = f"{self.host} sent a reply of an unknown shape: {str(body)[:200]}"
+            message = f"{self.host} sent a reply of an unknown shape: {redact(str(body))[:200]}"
             raise ProviderError(message, passing=True) from error
 
     def reported(self, error: object) -> AgentError:

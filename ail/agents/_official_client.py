@@ -1,5 +1,6 @@
 """Requests through the `openai` package's client, which knows how to reach Azure or a gateway."""
 
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,14 +14,18 @@ from ail.agents._transport import Call, NetworkError, Response
 
 
 class OfficialClient:
-    def __init__(self, client: object) -> None:
+    def __init__(
+        self, client: object, headers: Mapping[str, str] | None, timeout: float | None
+    ) -> None:
         if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
             raise ConfigError(
                 "`client` must be one of the openai package's. For httpx2, use http_client=."
             )
         self._client: Any = client.with_options(
-            max_retries=0
-        )  # retries are made within the deadline
+            max_retries=0,  # retries are made within the deadline
+            default_headers=headers,
+            timeout=timeout or client.timeout,
+        )
         self._base = urlsplit(str(client.base_url)).path.rstrip("/")
 
     async def send(self, call: Call) -> Response:

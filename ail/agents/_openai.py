@@ -20,6 +20,7 @@ from ail.agents._vendors import JSONMode, Vendor, vendor_for
 
 OPENAI_URL = "https://api.openai.com/v1"
 DECISION_TOKENS = 16
+TIMEOUT = 600
 
 _NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_object": "text"}
 
@@ -30,14 +31,17 @@ def connect(
     vendor: str | None = None,
     headers: Mapping[str, str] | None = None,
     http_client: object = None,
-    timeout: float = 600,
+    timeout: float = TIMEOUT,
     max_retries: int = 2,
 ) -> tuple[Endpoint, Vendor]:
     """The endpoint that these arguments, or else the usual environment variables, describe."""
+    is_named = bool(base_url)
     base_url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
     known = vendor_for(base_url, vendor)
     if api_key is None:
-        api_key = os.environ.get(known.key_variable) or os.environ.get("OPENAI_API_KEY") or ""
+        # OpenAI's key goes to another vendor only if OpenAI's own variable points there.
+        spare = "" if is_named and known.key_variable else os.environ.get("OPENAI_API_KEY", "")
+        api_key = os.environ.get(known.key_variable) or spare
     if known.key_variable and not (api_key.strip() or headers or http_client):
         raise ConfigError(f"{known.name} needs a key. Set {known.key_variable}, or pass api_key=.")
     transport = transport_for(http_client)
@@ -55,7 +59,7 @@ class OpenAIAgent(HTTPAgent):
     Args:
         model: the model's name.
         base_url: the API's address. The default is OPENAI_BASE_URL, or else OpenAI.
-        api_key: the default is the vendor's own variable, or else OPENAI_API_KEY.
+        api_key: the default is a known vendor's own variable, and OPENAI_API_KEY for any other.
         client: a client of the `openai` package, such as `AzureOpenAI()`, in place of those two.
         vendor: whose dialect the server speaks, if its address does not show that.
         temperature, max_tokens, extra_body: sent only if given.
@@ -80,7 +84,7 @@ class OpenAIAgent(HTTPAgent):
         extra_body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         http_client: object = None,
-        timeout: float = 600,
+        timeout: float = TIMEOUT,
         max_retries: int = 2,
     ) -> None:
         if client is None:
@@ -90,7 +94,8 @@ class OpenAIAgent(HTTPAgent):
         else:
             from ail.agents._official_client import OfficialClient
 
-            transport, base_url = OfficialClient(client), str(client.base_url)
+            own_timeout = None if timeout == TIMEOUT else timeout
+            transport, base_url = OfficialClient(client, headers, own_timeout), str(client.base_url)
             protect(client.api_key or "")
             endpoint, self._vendor = (
                 Endpoint(base_url, "", {}, timeout, max_retries, transport),

@@ -62,13 +62,19 @@ class PlainAgent(ChatAgent):
     async def replay(
         self, system: str | None, history: tuple[Message, ...], request: Request, emit: Emit | None
     ) -> Reply:
-        """Send to an agent that this call has to itself, so its own `remember` is safe to use."""
-        if has(self.agent, "remember"):
+        """Send to an agent that this call has to itself, using its own `remember`."""
+        if has(self.agent, "remember") and self.may_remember(request):
             for entry in history:
                 if entry.role == "background":
                     await self.method("remember", entry.content)
             history = tuple(entry for entry in history if entry.role != "background")
         return await self.send(as_text(system, history, request.turns), emit)
+
+    def may_remember(self, request: Request) -> bool:
+        return True
+
+    async def outlast(self, running: "threading.Lock") -> None:
+        """Wait, if need be, for the thread that holds `running` to leave the agent."""
 
     async def send(self, message: str, emit: Emit | None) -> Reply:
         if emit is not None and has(self.agent, "stream"):
@@ -87,11 +93,17 @@ class PlainAgent(ChatAgent):
         if isinstance(source, AsyncIterable):
             await on_loop(_drain_async, source, take)
         else:
-            abandoned = threading.Event()
+            abandoned, running = threading.Event(), threading.Lock()
+
+            def drain() -> None:
+                with running:
+                    _drain(source, take, abandoned)
+
             try:
-                await blocking(_drain, source, take, abandoned, owner=self.agent)
+                await blocking(drain, owner=self.agent)
             finally:
                 abandoned.set()
+                await self.outlast(running)
         return "".join(pieces)
 
 
@@ -117,7 +129,7 @@ def _drain(
     source: Iterable[object], take: Callable[[object], None], abandoned: threading.Event
 ) -> None:
     try:
-        for piece in source:
+        for piece in () if abandoned.is_set() else source:
             if abandoned.is_set():
                 break
             take(piece)

@@ -1,9 +1,11 @@
 """Shares one agent that keeps a history among conversations, with nothing crossing between them."""
 
 import copy
+import dataclasses
 import inspect
 import os
 import threading
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import partial
@@ -31,6 +33,7 @@ from ail.agents._chat import Emit
 from ail.agents._plain import PlainAgent, has
 
 T = TypeVar("T")
+_CONTAINERS = (list, dict, deque, set, bytearray)
 
 
 class _Custody:
@@ -70,6 +73,14 @@ class LockedAgent(PlainAgent):
             result = await to_completion(function, *args, owner=self.agent)
             return await result if inspect.isawaitable(result) else result
         return await super().method(name, *args)
+
+    def may_remember(self, request: Request) -> bool:
+        # Its `reset` or `restore` may not undo `remember`, and nothing would show that.
+        return not request.has_user
+
+    async def outlast(self, running: "threading.Lock") -> None:
+        if self.awaits:  # a blocking agent's lock is held by that very thread
+            await to_completion(_wait_for, running, owner=self.agent)
 
     async def prepare(self) -> None:
         await self.method("reset")
@@ -162,7 +173,11 @@ class SnapshotAgent(LockedAgent):
         history = request.history
         if start := self.usable(request.checkpoint, history):
             await self._restore(start.snapshot)
-            history = history[len(start.covers) :]
+            # The agent's own `compact` may have dropped the system text and what was remembered.
+            again = (
+                (m for m in start.covers if m.role == "background") if start.system is None else ()
+            )
+            history = (*again, *history[len(start.covers) :])
             system = None if start.system == system else system
         reply = await self.replay(system, history, request, emit)
         covers = (*request.history, *request.turns, Message("assistant", reply.text))
@@ -193,16 +208,38 @@ class SnapshotAgent(LockedAgent):
         await self.method("restore", _copied(snapshot))
 
 
-def _copied(snapshot: Any) -> Any:
-    """Copy the lists and dicts in a snapshot: `save` and `restore` often share them."""
-    if isinstance(snapshot, list):
-        duplicate = copy.copy(snapshot)
-        duplicate[:] = [item if type(item) is str else _copied(item) for item in snapshot]
-        return duplicate
-    if isinstance(snapshot, dict):
-        mapping = copy.copy(snapshot)
-        mapping.update({k: _copied(v) for k, v in snapshot.items() if type(v) is not str})
-        return mapping
-    if type(snapshot) is tuple:
-        return tuple(map(_copied, snapshot))
-    return snapshot
+def _wait_for(lock: "threading.Lock") -> None:
+    with lock:
+        pass
+
+
+def _copied(snapshot: Any, seen: dict[int, Any] | None = None) -> Any:
+    """Copy the containers in a snapshot, since `save` and `restore` often share them.
+
+    Unlike `deepcopy`, it leaves alone what holds none, which may be a handle or a lock.
+    """
+    seen = {} if seen is None else seen
+    if type(snapshot) is str or id(snapshot) in seen:
+        return seen.get(id(snapshot), snapshot)
+    if isinstance(snapshot, tuple):
+        return getattr(snapshot, "_make", type(snapshot))([_copied(i, seen) for i in snapshot])
+    fields = {} if isinstance(snapshot, _CONTAINERS) else _fields_of(snapshot)
+    if not any(isinstance(each, _CONTAINERS) for each in (snapshot, *fields.values())):
+        return snapshot
+    duplicate = seen[id(snapshot)] = copy.copy(snapshot)
+    if isinstance(snapshot, list | deque):
+        duplicate.clear()
+        duplicate.extend([_copied(item, seen) for item in snapshot])
+    elif isinstance(snapshot, dict):
+        duplicate.update({k: _copied(v, seen) for k, v in snapshot.items() if type(v) is not str})
+    for name, value in fields.items():
+        object.__setattr__(duplicate, name, _copied(value, seen))
+    return duplicate
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    if callable(value) or inspect.ismodule(value):
+        return {}
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return getattr(value, "__dict__", {})

@@ -93,7 +93,7 @@ class _Rewrite:
         if self.rules.all_required:
             null = {"type": "null"}
             for name, field in fields.items():
-                if name not in required and null not in field.get("anyOf", ()):
+                if not (name in required or "const" in field or null in field.get("anyOf", ())):
                     fields[name] = {"anyOf": [*field.get("anyOf", [field]), null]}
             required = list(fields)
         return {"properties": fields, "required": required, "additionalProperties": False}
