@@ -2,15 +2,17 @@
 
 import re
 
+from ail._patterns import regex
+
 _BREAKS = "\n\r\v\f\x85\u2028\u2029"
 _INDENT = r"[ \t\u3000\ufeff\u200b#*]{0,16}+"
 _ROLE = (
     r"(?:system|user|assistant|tool|developer|human|系统|用户|助手)[ \t*]{0,8}[:：]|<\|\w{1,32}\|>"
 )
 _HEADER = rf"[\[［【][^\W\d_][\w ]{{1,48}}[\]］】][ \t:：*]{{0,8}}(?:[{_BREAKS}]|$)"
-_ROLE_LINE = re.compile(rf"[{_BREAKS}]{_INDENT}(?:{_ROLE})", re.IGNORECASE)
-_STRUCTURE_LINE = re.compile(rf"[{_BREAKS}]{_INDENT}(?:{_ROLE}|{_HEADER})", re.IGNORECASE)
-_BACKTICKS = re.compile("`{3,}")
+_ROLE_LINE = regex(rf"[{_BREAKS}]{_INDENT}(?:{_ROLE})", re.IGNORECASE)
+_STRUCTURE_LINE = regex(rf"[{_BREAKS}]{_INDENT}(?:{_ROLE}|{_HEADER})", re.IGNORECASE)
+_BACKTICKS = regex("`{3,}")
 
 
 def fence(text: str) -> str:

@@ -3,18 +3,18 @@
 import enum
 import inspect
 import json
-import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ail._errors import ConfigError
 from ail._fencing import fence, fenced, has_structure
 from ail._messages import Attachment
+from ail._patterns import regex
 from ail._pending import Pending, resolved
 
 BLANK = "N/A"
 OMITTED: Any = object()
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER = regex(r"\{(\w+)\}")
 
 
 class Text(NamedTuple):

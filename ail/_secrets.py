@@ -1,11 +1,11 @@
 """Keeps keys out of messages, traces and recordings."""
 
-import re
+from ail._patterns import regex
 
 HIDDEN = "[hidden]"
 _SHORTEST_KEY = 8  # shorter ones are dummies such as "none", and would garble ordinary words
 _NOT_WORDS = r"(?=[\w.~+/=-]{0,64}?(?:[\d*]|[A-Za-z]{16}))"  # unlike "sk-learn-compatible"
-_KEY_LIKE = re.compile(
+_KEY_LIKE = regex(
     rf"\bsk-{_NOT_WORDS}[\w*-]{{8,}}|(?<=Bearer ){_NOT_WORDS}[\w.~+/=-]{{8,}}"
     r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
 )

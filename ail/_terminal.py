@@ -1,16 +1,16 @@
 """The default ui: standard input and output, one question at a time."""
 
 import os
-import re
 import sys
 import threading
 from contextvars import copy_context
 
 from ail._execution import blocking, can_block, wait
 from ail._gate import Gate
+from ail._patterns import regex
 from ail._promise import Promise
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = regex(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:

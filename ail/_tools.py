@@ -13,14 +13,13 @@ from typing import Annotated, Any, NotRequired
 from ail._errors import ConfigError
 from ail._execution import is_async
 from ail._messages import ToolSpec
+from ail._patterns import regex
 from ail._types import Target, for_pydantic, make_target
 
 _PLUGIN_MARK = "_ail_plugin"
 _TOOL_MARK = "_ail_tool"
 # What stands before a class's name. A string is matched too, in order to keep it whole.
-_MODULE_PATH = re.compile(
-    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\b(?:\w+\.|<locals>\.)+(?=[A-Z])"""
-)
+_MODULE_PATH = regex(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\b(?:\w+\.|<locals>\.)+(?=[A-Z])""")
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 

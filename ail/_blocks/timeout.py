@@ -1,7 +1,6 @@
 """`timeout`: a deadline for every call in a block."""
 
 import math
-import re
 import time
 from datetime import timedelta
 from types import TracebackType
@@ -10,13 +9,14 @@ import anyio
 
 from ail._deadline import DEADLINE, Deadline
 from ail._errors import ConfigError
+from ail._patterns import regex
 from ail._reading.text import half_width
 from ail._tracing.spans import Scope
 
 Duration = str | float | timedelta
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION = re.compile(r"(\d+\.?\d*|\.\d+) *(ms|s|m|h|d)?")
+_DURATION = regex(r"(\d+\.?\d*|\.\d+) *(ms|s|m|h|d)?")
 
 
 def seconds_of(duration: Duration) -> float:

@@ -1,10 +1,11 @@
 """Splits text into search terms, in languages written with spaces and without."""
 
-import re
 import unicodedata
 
+from ail._patterns import regex
+
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]{{1,64}}")
+_RUN = regex(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]{{1,64}}")
 
 
 def terms(text: str, singles: bool = False) -> list[str]:

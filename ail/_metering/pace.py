@@ -10,6 +10,7 @@ from typing import Protocol
 from ail._errors import ConfigError
 from ail._execution import sleep
 from ail._gate import Gate
+from ail._patterns import regex
 from ail._reading.text import half_width
 
 CATCH_UP_SECONDS = 0.01  # a sleep overshoots, and this much of that is made up
@@ -28,7 +29,7 @@ _PERIODS = {
     "d": 86400,
     "day": 86400,
 }
-_RATE = re.compile(r"(\d[\d_]*(?:\.\d+)?)(k|m)? *(calls?|requests?|tokens?)? */ *([a-z]+)")
+_RATE = regex(r"(\d[\d_]*(?:\.\d+)?)(k|m)? *(calls?|requests?|tokens?)? */ *([a-z]+)")
 
 
 class Timetable(Protocol):

@@ -3,15 +3,16 @@
 import re
 from typing import NamedTuple
 
+from ail._patterns import regex
 from ail._prompts import Text, substitute
 
 _LABEL = r"[^\W\d]\w{0,15}[:：]\s*"
-_DANGLING_LABEL = re.compile(rf"(?:^|(?<=[.?!。？\n])) *{_LABEL}$")
-_DATA_FIRST = re.compile(rf"\s*{_LABEL}(.+)(?:\n|(?<=[.?!\"]) )\s*(\S[^\n]*?)\s*", re.DOTALL)
-_DATA_LAST = re.compile(
+_DANGLING_LABEL = regex(rf"(?:^|(?<=[.?!。？\n])) *{_LABEL}$")
+_DATA_FIRST = regex(rf"\s*{_LABEL}(.+)(?:\n|(?<=[.?!\"]) )\s*(\S[^\n]*?)\s*", re.DOTALL)
+_DATA_LAST = regex(
     rf"[?？](?:\s*{_LABEL}|\s+)(?=\S)|:\s+(?=\S)|[：？](?=\S)|\n+(?:{_LABEL})?(?=\S)"
 )
-_QUOTED = re.compile(r'"[^"\n]{20,}"|“[^“”\n]{20,}”|(?<!\w)\'[^\n]{20,200}\'(?!\w)')
+_QUOTED = regex(r'"[^"\n]{20,}"|“[^“”\n]{20,}”|(?<!\w)\'[^\n]{20,200}\'(?!\w)')
 _WRAPPING = " \n\"'“”「」"
 
 

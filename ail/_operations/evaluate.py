@@ -13,6 +13,7 @@ from ail._operations.base import Operation, Turn
 from ail._operations.claims import Claim
 from ail._operations.decision import samples, weigh_labels
 from ail._operations.evidence import weigh_claim
+from ail._patterns import regex
 from ail._prompts import data, instruction, render, sections
 from ail._reading.conform import NUMERAL, branches, resolve
 from ail._reading.text import DOUBT, RETRACTION, folded, half_width, short_answer
@@ -21,14 +22,14 @@ from ail._types import target_of
 
 GRADES = "01234"
 GRADE_FORMAT = "Reply with only one digit, from 0 (not at all) to 4 (completely)."
-_SENTENCE = re.compile(r"^(?:It|The|This) |[.?!。？！]$")
-_SCORE_LINE = re.compile(
+_SENTENCE = regex(r"^(?:It|The|This) |[.?!。？！]$")
+_SCORE_LINE = regex(
     r"^[\s*\d.-]*([^\W\d][\w ]{0,60}?)\**\s*[:=][\s*]*(\S+?)[,;。*]*[ \r]*$", re.MULTILINE
 )
-_AFTER_SCORE = re.compile(
+_AFTER_SCORE = regex(
     r"(?<=\d) ?分(?!\w)|\n[ *]*(?:reason|explanation|原因|理由)[ *]*[:：].*", re.DOTALL | re.I
 )
-_SCALE = re.compile(r"max|out.?of|scale|满分", re.IGNORECASE)
+_SCALE = regex(r"max|out.?of|scale|满分", re.IGNORECASE)
 
 
 class Eval(Operation[Any]):

@@ -9,6 +9,7 @@ from ail._messages import Request
 from ail._operations.base import ASSISTANT, Turn
 from ail._operations.claims import Claim
 from ail._operations.decision import CONFIDENT, softmax
+from ail._patterns import regex
 
 EVALUATOR = "You are a precise evaluator."
 SURE = math.log(CONFIDENT / (1 - CONFIDENT))
@@ -36,7 +37,7 @@ LONG_TEXT_CHARS = 300
 
 _YES_NO = ("Yes", "No")
 _IS_IT_RIGHT = "\n\nIs that right? Answer Yes or No."
-_FIRST_VERB = re.compile(
+_FIRST_VERB = regex(
     r"\b(?:is|are|was|were|does|do|did|must|should|can|has|have|contains?|mentions?)"
     r"(?P<negation>n't|(?: (?:contain|have|mention|include))?(?P<word> (?:not|never|no))\b)?(?!\w)",
     re.IGNORECASE,

@@ -14,6 +14,7 @@ from ail._operations.ask import Ask
 from ail._operations.base import Turn
 from ail._operations.extract import output_sections
 from ail._operations.run import perform
+from ail._patterns import regex
 from ail._prompts import render
 from ail._reading.conform import resolve
 from ail._reading.text import CLOSING_TAG, OPENING_TAG, without_reasoning
@@ -21,7 +22,7 @@ from ail._reading.typed import read_typed
 from ail._record import Record
 from ail._types import Target, target_of
 
-_MAY_OPEN_REASONING = re.compile(r"\s*(?:<[a-zA-Z]{0,9})?")
+_MAY_OPEN_REASONING = regex(r"\s*(?:<[a-zA-Z]{0,9})?")
 _UNFINISHED_NUMBER = "0123456789.+-"
 GROWTH = 1.02  # a long reply is parsed again only once it has grown by this factor
 

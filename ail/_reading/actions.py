@@ -1,18 +1,18 @@
 """Reads a tool call, or a final answer."""
 
-import re
 from typing import Any, NamedTuple
 
 from ail._errors import UnreadableError
 from ail._messages import Reply
+from ail._patterns import regex
 from ail._prompts import render
 from ail._reading.loose_json import find_json
 from ail._reading.text import folded, without_reasoning
 from ail._tools import Tool, Toolbox
 
-_WRITTEN_CALL = re.compile(r'\s*(?:<tool_call>|(?:```\w*\s*)?\{\s*"(?:tool|name)"\s*:\s*"([^"]*)")')
+_WRITTEN_CALL = regex(r'\s*(?:<tool_call>|(?:```\w*\s*)?\{\s*"(?:tool|name)"\s*:\s*"([^"]*)")')
 # Words around a call by which the model may be declining it, or only proposing it.
-_HESITATION = re.compile(
+_HESITATION = regex(
     r"(?:not|n't|never|refuse to|would|could) (?:call|run|use|execute|invoke)\b"
     r"|\b(?:shall i|should i|do you want|would you like|please confirm|for example)\b"
     r"|(?:不[会能应要可]?该?|无法|拒绝|是否需?要?)(?:调用|执行|运行)|吗\?|请确认|例如"

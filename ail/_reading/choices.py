@@ -4,25 +4,26 @@ import re
 from collections.abc import Sequence
 
 from ail._errors import UnreadableError
+from ail._patterns import regex
 from ail._reading.loose_json import sole_object
 from ail._reading.text import DOUBT, LEAD_IN, folded, sentences, short_answer
 
-_LEAD = re.compile(
+_LEAD = regex(
     rf"(?:i(?: would|'d| will)? (?:choose|pick|select|go with):? |我?(?:选择|选)了?:? ?)?{LEAD_IN}"
 )
-_NUMBERED = re.compile(
+_NUMBERED = regex(
     r"(?:option|choice|number|no\.|选项|第|#)? ?"
     r"[(\[]?(\d{1,6}|[一二三四五六七八九十])[)\]]?(?:个|项|号)?"
     r"(?:$|[.。、:,)](?!\d) ?| - | (?=[(\"]|because\b)|(?<=[)\]]) ?| (?=(.)))"
 )
 _CHINESE_DIGITS = "一二三四五六七八九十"
 _WRAPPING = " \"'“”「」()[].。!"
-_REJECTION = re.compile(
+_REJECTION = regex(
     r"\b(?:not|none|neither|wrong|incorrect|or|rule[ds]? out|exclud\w+|eliminat\w+)\b"
     r"|n't|[不没或]|排除|\?"
 )
-_DISMISSAL = re.compile(r" ?(?:(?:(?:it |this )?(?:does|is) ?)?(?:not|n't|wrong)\b|no$|不)")
-_CHOICE_FIELDS = re.compile(
+_DISMISSAL = regex(r" ?(?:(?:(?:it |this )?(?:does|is) ?)?(?:not|n't|wrong)\b|no$|不)")
+_CHOICE_FIELDS = regex(
     r"(?:(?:chosen|selected|best)[ _]?)?"
     r"(?:choice|option|answer|number|index|selection|pick|result|value|选择|选项|答案|)"
     r"(?:[ _]?(?:number|text))?"

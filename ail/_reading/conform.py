@@ -10,10 +10,11 @@ from typing import Any
 
 from ail._errors import UnreadableError
 from ail._messages import JSONSchema
+from ail._patterns import regex
 from ail._reading.loose_json import Number, read_number
 from ail._reading.text import half_width
 
-NUMERAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
+NUMERAL = regex(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _BOOLEANS = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
 _KINDS = {
     dict: "object",

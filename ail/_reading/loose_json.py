@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ail._errors import UnreadableError
+from ail._patterns import regex
 from ail._reading.text import ANY_TAG, after_opening_reasoning, folded, half_width, refuse_echo
 
 MAX_CHARS = 16_000_000
@@ -16,15 +17,15 @@ MAX_VALUES = 50
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"?|(?<![\w'])'(?:[^'\\]++|\\.)*+'?|“[^”]*+”?"""
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
-_STRUCTURE = re.compile(rf"{_STRING}|{_COMMENT}|[\[\]{{}}［］｛｝]", re.DOTALL)
-_TOKEN = re.compile(
+_STRUCTURE = regex(rf"{_STRING}|{_COMMENT}|[\[\]{{}}［］｛｝]", re.DOTALL)
+_TOKEN = regex(
     rf"(?P<string>{_STRING})|(?P<comment>{_COMMENT})|(?P<word>[^\W\d]\w*+)"
     r"|(?P<number>[-+－]?(?:\d++[.．]?\d*+|\.\d++)(?:[eE][-+]?\d++)?)|(?P<mark>[:：，［］｛｝])",
     re.DOTALL,
 )
-_PROSE_EVENT = re.compile(rf"[\[\]{{}}［］｛｝]|{ANY_TAG.pattern}", re.IGNORECASE)
-_KNOWN_ESCAPES = re.compile(r"""(?:[^\\]++|\\["'\\/bfnrtu])*+""")
-_LOOKS_LIKE_DATA = re.compile(r"""["“:：,，]|\W'""")
+_PROSE_EVENT = regex(rf"[\[\]{{}}［］｛｝]|{ANY_TAG.pattern}", re.IGNORECASE)
+_KNOWN_ESCAPES = regex(r"""(?:[^\\]++|\\["'\\/bfnrtu])*+""")
+_LOOKS_LIKE_DATA = regex(r"""["“:：,，]|\W'""")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _OPENERS, _CLOSERS = "[{［｛", "]}］｝"
 

@@ -3,6 +3,7 @@
 import re
 
 from ail._errors import UnreadableError
+from ail._patterns import regex
 from ail._reading.loose_json import find_json
 from ail._reading.text import DECLINING, folded, refuse_echo, without_reasoning
 
@@ -10,7 +11,7 @@ MAX_STEPS = 1_000
 
 _DIGITS = "零一二三四五六七八九"
 _COUNT = rf"\d{{1,4}}|[{_DIGITS}十]{{1,3}}"
-_NUMBER = re.compile(
+_NUMBER = regex(
     rf"(?:#{{1,6}} )?(?P<bold>\*\*)?(?:"
     rf"[\[【]?(?:step|步骤|第) ?(?P<worded>{_COUNT}) ?(?:步|(?!\w))[\]】]? ?[.:：、，,)）-]?"
     rf"|[(（\[【](?P<enclosed>{_COUNT})[)）\]】][.、]?"
@@ -19,9 +20,9 @@ _NUMBER = re.compile(
     r")(?P<unbold>\*\*)?\s*",
     re.IGNORECASE,
 )
-_ABOUT_ITSELF = re.compile(r"i\b|sorry|unfortunately|我|很?抱歉|对不起")
-_RULE = re.compile(r"(?:-{3,}|\*{3,}|_{3,})\s*")
-_BULLET = re.compile(r"[-*+–]\s+|[•·●▪]\s*")
+_ABOUT_ITSELF = regex(r"i\b|sorry|unfortunately|我|很?抱歉|对不起")
+_RULE = regex(r"(?:-{3,}|\*{3,}|_{3,})\s*")
+_BULLET = regex(r"[-*+–]\s+|[•·●▪]\s*")
 
 
 def read_steps(reply: str) -> list[str]:
@@ -108,7 +109,7 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
 def _continues(found: re.Match[str], numbers: list[int], step: list[str]) -> bool:
     """Whether an indented number is the next step, rather than part of a list inside this one."""
     nested = any(_NUMBER.match(line.lstrip()) for line in step[1:])
-    return found.re is _NUMBER and not nested and _value(found) == numbers[-1] + 1
+    return found.re.pattern == _NUMBER.pattern and not nested and _value(found) == numbers[-1] + 1
 
 
 def _without_next_heading(step: list[str]) -> list[str]:

@@ -3,14 +3,15 @@
 import re
 
 from ail._errors import UnreadableError
+from ail._patterns import regex
 
 MAX_DECISION_CHARS = 20_000
 
 _TAG = r"(?:think|thinking|reasoning|thought)"
-OPENING_TAG = re.compile(rf"[\s\ufeff]*+<({_TAG})>", re.IGNORECASE)
-CLOSING_TAG = re.compile(rf"</{_TAG}>", re.IGNORECASE)
-ANY_TAG = re.compile(rf"</?{_TAG}>", re.IGNORECASE)
-_FRAME_HEADER = re.compile(
+OPENING_TAG = regex(rf"[\s\ufeff]*+<({_TAG})>", re.IGNORECASE)
+CLOSING_TAG = regex(rf"</{_TAG}>", re.IGNORECASE)
+ANY_TAG = regex(rf"</?{_TAG}>", re.IGNORECASE)
+_FRAME_HEADER = regex(
     r"\[(?:Output Format|Condition|Options|Instruction|Source Text|Target Schema|Dimensions"
     r"|Available Tools|Extraction Task)\]"
 )
@@ -21,15 +22,15 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     0xFEFF: None,
     0x200B: None,
 }
-_MARKUP = re.compile(r"```\w*(?=\s*\n)|[*`]+|</?(?:answer|output|result)>")
+_MARKUP = regex(r"```\w*(?=\s*\n)|[*`]+|</?(?:answer|output|result)>")
 
-DECLINING = re.compile(
+DECLINING = regex(
     r"\b(?:cannot|can't|can not|could not|couldn't|unable to|won't|will not) (?:be )?(?:\w+ly )?"
     r"(?:tell|say|determine|know|decide|answer|verify|judge|choose|help|assist|comply|evaluate)"
     r"|\bi need more (?:info|context|detail)"
     r"|(?:无法|不能)(?:确定|判断|回答|帮|协助)|我需要更多"
 )
-DOUBT = re.compile(
+DOUBT = regex(
     r"\b(?:not (?:\w+ )?(?:sure|certain|clear|enough)|unsure|uncertain|unclear|unknown|maybe"
     r"|perhaps|possibly|probably|partly|partially|depends|no idea|don't know|do not know"
     r"|impossible to|hard to|wait|actually|however|but|unless|except|otherwise|instead"
@@ -38,7 +39,7 @@ DOUBT = re.compile(
     rf"|不确定|不知道|不清楚|不一定|也许|或许|可能|取决于|但|不过|等等|其实|{DECLINING.pattern}"
 )
 # Narrower than DOUBT, for text in which an explanation is welcome.
-RETRACTION = re.compile(
+RETRACTION = regex(
     r"(?:^|[.!,。]) ?"
     r"(?:(?:wait|actually|oops|on second thought|correction)\b|等等|其实|不对|更正)",
     re.MULTILINE,
@@ -50,7 +51,7 @@ LEAD_IN = (
     r" ?(?:is:?|:|would be)"
     r"|(?:最终|我的|正确)?(?:答案|回答|结论|结果|判断|选择)(?:是|为)?:?)? ?"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!;])\s+|(?<=[。])")
+_SENTENCE_END = regex(r"(?<=[.!;])\s+|(?<=[。])")
 
 
 def half_width(text: str) -> str:

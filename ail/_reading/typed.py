@@ -5,27 +5,28 @@ from typing import Any
 
 from ail._errors import UnreadableError
 from ail._messages import JSONSchema
+from ail._patterns import regex
 from ail._reading.conform import NUMERAL, branches, resolve
 from ail._reading.loose_json import find_json
 from ail._reading.text import DOUBT, RETRACTION, folded, half_width, short_answer
 from ail._types import Target
 
-_NOT_AN_ANSWER = re.compile(
+_NOT_AN_ANSWER = regex(
     r"(?:errors?(?:.?code|.?message)?|refusal|exception|confidence|错误)=.*"
     r"|(?:status|code|status.?code)=[45]\d\d"
     r"|(?:message|msg|detail)=.*(?:sorry|cannot|can't|unable|limit|error|抱歉|无法).*",
     re.IGNORECASE | re.DOTALL,
 )
-_NEGATION = re.compile(r"\b(?:not|no|never|than|least|most|if)\b|n't|[不没无非]")
-_INTRODUCTION = re.compile(r"[^\d]{0,120}?(?:\b(?:is|was|are)\b:?|[:=是为])\s*", re.DOTALL)
-_FENCE = re.compile(r"```(?:\w*[ \t\r]*\n)?(.*?)```", re.DOTALL)
-_INABILITY = re.compile(r"\b(?:cannot|can't|could not|couldn't|unable)\b(?! (?:to )?find)|无法")
-_EXAMPLE = re.compile(r"(?m)(?:^|[.。,] ?)(?:(?:for )?example(?: output| json)?|示例|例如) ?:")
-_SET_APART = re.compile(
+_NEGATION = regex(r"\b(?:not|no|never|than|least|most|if)\b|n't|[不没无非]")
+_INTRODUCTION = regex(r"[^\d]{0,120}?(?:\b(?:is|was|are)\b:?|[:=是为])\s*", re.DOTALL)
+_FENCE = regex(r"```(?:\w*[ \t\r]*\n)?(.*?)```", re.DOTALL)
+_INABILITY = regex(r"\b(?:cannot|can't|could not|couldn't|unable)\b(?! (?:to )?find)|无法")
+_EXAMPLE = regex(r"(?m)(?:^|[.。,] ?)(?:(?:for )?example(?: output| json)?|示例|例如) ?:")
+_SET_APART = regex(
     r"^[ \t`*]*+[\[{][\d\s,]*+[\]}][ \t\r`*.。]*+$|(?:[:=是为]|\b(?:is|are))[ \t`*]*+[\[{]",
     re.MULTILINE,
 )
-_GROUPED_DIGITS = re.compile(r"\[(?=[^\]]*, )[\d\s,.-]*\d,\d{3}\b")
+_GROUPED_DIGITS = regex(r"\[(?=[^\]]*, )[\d\s,.-]*\d,\d{3}\b")
 _TEXT_FORMATS = (None, "path", "file-path", "directory-path", "password", "binary", "regex")
 
 

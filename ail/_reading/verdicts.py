@@ -3,6 +3,7 @@
 import re
 
 from ail._errors import UnreadableError
+from ail._patterns import regex
 from ail._reading.loose_json import sole_object
 from ail._reading.text import DOUBT, LEAD_IN, RETRACTION, folded, sentences, short_answer
 
@@ -19,33 +20,33 @@ _SUBJECT = (
     r"|(?:该|这个|此)?(?:条件|说法|陈述|内容|验证)(?:是|为)?|这是)?"
 )
 _END = r"""["'”」)\]]*(?:$|[.!。,;:(]|\s[-–—(]|[–—]|\s(?=because\b))"""
-_LIST_ITEM = re.compile(r"- |\d+[.)] ")
-_MENTION = re.compile(r"(not |n't |不)?(\btrue\b|\bfalse\b|正确|错误)")
+_LIST_ITEM = regex(r"- |\d+[.)] ")
+_MENTION = regex(r"(not |n't |不)?(\btrue\b|\bfalse\b|正确|错误)")
 _CONDITION = r"(?:the|this) (?:condition|criterion|requirements?)"
 _CLAUSE = r"(?:^|(?<=[.,;:!。]) ?|\b(?:and|but|so) )"
 _IT = r"(?:it|this|which|the (?:content|text))"
 _IT_ZH = r"(?:[该此]?(?:内容|文本)|它)?"
 # Only a plain clause about the whole condition. One that affirms it may go on to a "but".
-_UNMET = re.compile(
+_UNMET = regex(
     rf"{_CLAUSE}(?:{_IT} (?:does(?: not|n't) (?:meet|satisfy)|violates) {_CONDITION}"
     rf"|{_CONDITION} (?:is|are)(?: not|n't) (?:met|satisfied)"
     r"|the (?:condition|claim|statement) (?:does(?: not|n't) hold|is not accurate)"
     rf"|{_IT_ZH}(?:[不未](?:满足|符合)|违反了)[该此]?(?:条件|要求))",
     re.MULTILINE,
 )
-_MET = re.compile(
+_MET = regex(
     rf"{_CLAUSE}(?:{_IT} (?:meets|satisfies) {_CONDITION}|{_CONDITION} (?:is|are) (?:met|satisfied)"
     r"|the (?:condition|claim|statement) (?:holds|is accurate)"
     rf"|{_IT_ZH}(?:满足|符合)[该此]?(?:条件|要求))[.!。]?\Z",
     re.MULTILINE,
 )
-_OBJECTION = re.compile(
+_OBJECTION = regex(
     r"(?:^|\b(?:it|this|content|text|check|validation|but|so) )fail(?:s|ed)?\b|不通过|未通过"
     rf"|\bfails (?:to|the)\b|(?:^|[.!] )(?:however|but),? {_IT} (?:does not|doesn't|is not|lacks)"
     rf"|(?:但是?|不过|然而),?{_IT_ZH}(?:缺少|未能|不符合|不满足)",
     re.MULTILINE,
 )
-_REASON_LABEL = re.compile(r"^[\s*]*(?:line 2|reason|原因|理由)[\s*]*[:：][\s*]*", re.I | re.M)
+_REASON_LABEL = regex(r"^[\s*]*(?:line 2|reason|原因|理由)[\s*]*[:：][\s*]*", re.I | re.M)
 _VERDICT_FIELDS = (
     "answer result verdict value status outcome pass passed valid is_true is_valid "
     "condition_met 答案 结果 结论"
@@ -54,7 +55,7 @@ _VERDICT_FIELDS = (
 
 def _statement(yes: str, no: str) -> re.Pattern[str]:
     quote = r"""["'“「(\[]*"""
-    return re.compile(
+    return regex(
         rf"(?:[-#>]+ |1[.)] )?{LEAD_IN}{_SUBJECT}{quote}(?:(?P<no>{no})|(?P<yes>{yes})){_END}"
     )
 

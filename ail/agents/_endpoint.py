@@ -13,6 +13,7 @@ from ail._deadline import DEADLINE
 from ail._errors import AgentError, ConfigError, ContextOverflowError, require
 from ail._execution import sleep
 from ail._metering.pace import BEFORE_RETRY
+from ail._patterns import regex
 from ail._secrets import protect, redact
 from ail.agents._chat import Emit
 from ail.agents._transport import Call, NetworkError, Transport
@@ -24,18 +25,18 @@ T = TypeVar("T")
 JSON = dict[str, Any]
 
 LONGEST_WAIT = 120.0
-_SPENT = re.compile(
+_SPENT = regex(
     r"insufficient_quota|credit_balance|spend_limit|billing_hard_limit|insufficient balance"
     r"|arrearage",
     re.IGNORECASE,
 )
-_OVERFLOW = re.compile(
+_OVERFLOW = regex(
     r"context[_ ](?:length|size|window)|prompt is too long|maximum context|input is too long"
     r"|range of input length|exceeds the maximum number of tokens",
     re.IGNORECASE,
 )
-_PASSING = re.compile(r"overloaded|rate_limit|server_error|api_error|timeout|unavailable")
-_SECRET_NAME = re.compile("auth|key|token|secret", re.IGNORECASE)
+_PASSING = regex(r"overloaded|rate_limit|server_error|api_error|timeout|unavailable")
+_SECRET_NAME = regex("auth|key|token|secret", re.IGNORECASE)
 _ADVICE = {
     401: " Check the API key.",
     403: " Check the API key.",
