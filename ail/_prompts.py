@@ -1,6 +1,7 @@
 """Turns a caller's instructions and data into the text of a prompt."""
 
 import enum
+import functools
 import inspect
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -128,6 +129,8 @@ def _with_names(value: Any, plain: Any) -> Any:
         return plain
     if not isinstance(value, Mapping):
         return {name: _with_names(getattr(value, name, None), item) for name, item in plain.items()}
+    if all(type(key) is str for key in value):
+        return {key: _with_names(value.get(key), item) for key, item in plain.items()}
     keys = {str(key.value if isinstance(key, enum.Enum) else key): key for key in value}
     named = {}
     for text, item in plain.items():
@@ -163,9 +166,13 @@ def _describe(value: Any, attachments: list[Attachment] | None) -> object:
     kind: Any = type(value)
     if kind.__str__ is not object.__str__ or kind.__repr__ is not object.__repr__:
         return str(value)
-    slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
-    names = [*getattr(value, "__dict__", ()), *slots]
+    names = [*getattr(value, "__dict__", ()), *_slots_of(kind)]
     return {n: getattr(value, n, None) for n in names if not n.startswith("_")} or kind.__name__
+
+
+@functools.lru_cache(maxsize=256)
+def _slots_of(kind: type) -> list[str]:
+    return [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
 
 
 def sections(*parts: tuple[str, str]) -> str:

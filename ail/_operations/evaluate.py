@@ -125,17 +125,19 @@ class Eval(Operation[Any]):
             n: f | {"minimum": 0, "maximum": 1} for n, f in self.fields.items() if n in self.scored
         }
         schema = self.target.as_object | {"properties": self.fields | bounded}
-        rows = await samples(turn, frame, self._read, schema=schema)
+        readings = await samples(turn, frame, self._read, schema=schema)
+        if len(readings) == 1:
+            return readings[0][1]
+        rows = [scores for scores, _ in readings]
         means = {
             name: fmean(float(row[name]) for row in rows)
             for name in self.scored
-            if len(rows) > 1 and self.fields[name].get("type") == "number"
+            if self.fields[name].get("type") == "number"
         }
         return self.target.build(rows[0] | means)
 
-    def _read(self, reply: str) -> dict[str, Any]:
-        """The scores as JSON data, from which the caller's type can be built."""
-        target = self.target.as_data
+    def _read(self, reply: str) -> tuple[dict[str, Any], Any]:
+        """The scores as JSON data, and as the caller's type."""
         if "{" in reply or "｛" in reply:
             scores = self._from_json(reply)
         elif self.is_single:
@@ -145,7 +147,7 @@ class Eval(Operation[Any]):
             lines = set(_SCORE_LINE.findall(text))
             if not lines or len(lines) != len(dict(lines)) or RETRACTION.search(folded(text)):
                 raise UnreadableError("it must give one score for each dimension, as JSON")
-            scores = target.build(dict(lines))
+            scores = self.target.as_data.build(dict(lines))
         if missing := [name for name in self.scored if name not in scores]:
             raise UnreadableError(f"it gives no score for `{missing[0]}`")
         scales = [
@@ -154,8 +156,7 @@ class Eval(Operation[Any]):
         if any(abs(float(number)) > 1 for number in NUMERAL.findall(" ".join(scales))):
             raise UnreadableError("scores run from 0.0 to 1.0")
         self._check_range(scores, self.fields)
-        self.target.build(scores)
-        return scores
+        return scores, self.target.build(scores)
 
     def _check_range(self, scores: dict[str, Any], fields: dict[str, Any]) -> None:
         root = self.target.schema

@@ -83,7 +83,8 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
         indent = len(line) - len(body)
         fenced ^= body.startswith("```")
         found = None if fenced else marker.match(body)
-        if found and (not steps or indent <= margin + 1 or _continues(found, numbers, steps[-1])):
+        is_outer = not steps or indent <= margin + 1
+        if found and (is_outer or (marker is _NUMBER and _continues(found, numbers, steps[-1]))):
             if bullet_margin is not None:
                 if indent > bullet_margin:
                     return []  # the list is one of bullets, and the numbers are inside it
@@ -109,7 +110,7 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
 def _continues(found: re.Match[str], numbers: list[int], step: list[str]) -> bool:
     """Whether an indented number is the next step, rather than part of a list inside this one."""
     nested = any(_NUMBER.match(line.lstrip()) for line in step[1:])
-    return found.re.pattern == _NUMBER.pattern and not nested and _value(found) == numbers[-1] + 1
+    return not nested and _value(found) == numbers[-1] + 1
 
 
 def _without_next_heading(step: list[str]) -> list[str]:

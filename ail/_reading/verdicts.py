@@ -80,12 +80,11 @@ def read_outcome(reply: str) -> tuple[bool, str]:
     text = _unpacked(short_answer(reply))
     plain = folded(text)
     # "No, it has no insults" answers a question of its own, so yes and no count only alone.
-    is_bare = _OUTCOME.fullmatch(plain.partition("\n")[0])
+    is_bare = _OUTCOME.fullmatch(first := plain.partition("\n")[0])
     if is_bare and is_bare["no"]:  # its reason may start with praise: "Correct, but too long."
         plain = "\n".join(filter(_OUTCOME.fullmatch, plain.splitlines()))
     passed = _the_verdict(plain, _OUTCOME if is_bare else _NAMED_OUTCOME, "pass or fail")
-    doubts = _OBJECTION.search, RETRACTION.search
-    if passed and (DOUBT.search(plain.partition("\n")[0]) or any(d(plain) for d in doubts)):
+    if passed and (DOUBT.search(first) or _OBJECTION.search(plain) or RETRACTION.search(plain)):
         raise UnreadableError("it does not clearly say pass or fail")
     lines = [line for line in text.splitlines() if folded(line)]
     reasons = [line for line in lines if not _OUTCOME.fullmatch(folded(line))]

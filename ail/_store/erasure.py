@@ -33,10 +33,11 @@ def erase_runs(database: Database, user: str) -> None:
         from ail._durable.backend import erase
 
         erase(database.url, user, others)
+    marked = sa.select(sa.literal(ERASED), holders.c.workflows).where(is_theirs)
+    marks = database.dialect.insert(holders).from_select(["owner", "workflows"], marked)
     with database.writing() as connection:
+        connection.execute(marks.on_conflict_do_nothing())
         connection.execute(holders.delete().where(is_theirs))
-    for workflows in others:
-        note_holder(database, workflows, ERASED)
 
 
 def was_erased(database: Database, workflows: str) -> bool:
