@@ -140,15 +140,16 @@ def _with_names(value: Any, plain: Any) -> Any:
     return named
 
 
-def without_iterators(value: Any) -> Any:
+def without_iterators(value: Any, within: tuple[int, ...] = ()) -> Any:
     """For code that only looks at a value on its way: rendering an iterator would use it up."""
     if isinstance(value, Iterator):
         return f"<{type(value).__name__}>"
-    if type(value) in (list, tuple):
-        return [without_iterators(item) for item in value]
+    if type(value) not in (list, tuple, dict) or id(value) in within:
+        return value
+    within = (*within, id(value))
     if type(value) is dict:
-        return {key: without_iterators(item) for key, item in value.items()}
-    return value
+        return {key: without_iterators(item, within) for key, item in value.items()}
+    return [without_iterators(item, within) for item in value]
 
 
 def _describe(value: Any, attachments: list[Attachment] | None) -> object:

@@ -412,7 +412,8 @@ class Saved:
 
 @pytest.mark.parametrize("holder", [Saved, types.SimpleNamespace, namedtuple("Held", "history")])
 @pytest.mark.parametrize("container", [list, deque])
-def test_a_snapshot_of_any_shape_carries_nothing_to_the_next_user(holder, container):
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_snapshot_of_any_shape_carries_nothing_to_the_next_user(holder, container, nested):
     class Sharing:
         history, facts = container(), []
 
@@ -424,10 +425,10 @@ def test_a_snapshot_of_any_shape_carries_nothing_to_the_next_user(holder, contai
             self.facts.append(content)  # which no snapshot holds
 
         def save(self):
-            return holder(history=self.history)
+            return holder(history=holder(history=self.history) if nested else self.history)
 
         def restore(self, snapshot):
-            self.history = snapshot.history
+            self.history = snapshot.history.history if nested else snapshot.history
 
     ai = ail.Runtime(Sharing())
     with ai.context(user="ada") as context:

@@ -128,3 +128,14 @@ def test_watching_uses_up_no_iterator():
     ai = ail.Runtime(ScriptedAgent(act=("rows", {})))
     with ai.trace(), ai.context(tools=[rows]):
         assert ai.act("x") == '{"rows": [1, 2]}'
+
+
+def test_a_result_that_holds_itself_is_traced():
+    def loop():
+        items = []
+        items.append(items)
+        return items
+
+    ai = ail.Runtime(ScriptedAgent(act=("loop", {})))
+    with ai.trace(), ai.context(tools=[loop]):
+        assert ai.act("x") == "[[...]]"

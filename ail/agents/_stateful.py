@@ -221,11 +221,11 @@ def _copied(snapshot: Any, seen: dict[int, Any] | None = None) -> Any:
     seen = {} if seen is None else seen
     if type(snapshot) is str or id(snapshot) in seen:
         return seen.get(id(snapshot), snapshot)
+    if not _holds_container(snapshot, set()):
+        return snapshot
     if isinstance(snapshot, tuple):
         return getattr(snapshot, "_make", type(snapshot))([_copied(i, seen) for i in snapshot])
     fields = {} if isinstance(snapshot, _CONTAINERS) else _fields_of(snapshot)
-    if not any(isinstance(each, _CONTAINERS) for each in (snapshot, *fields.values())):
-        return snapshot
     duplicate = seen[id(snapshot)] = copy.copy(snapshot)
     if isinstance(snapshot, list | deque):
         duplicate.clear()
@@ -235,6 +235,14 @@ def _copied(snapshot: Any, seen: dict[int, Any] | None = None) -> Any:
     for name, value in fields.items():
         object.__setattr__(duplicate, name, _copied(value, seen))
     return duplicate
+
+
+def _holds_container(value: Any, visited: set[int]) -> bool:
+    if isinstance(value, _CONTAINERS):
+        return True
+    visited.add(id(value))
+    parts = value if isinstance(value, tuple) else _fields_of(value).values()
+    return any(id(part) not in visited and _holds_container(part, visited) for part in parts)
 
 
 def _fields_of(value: Any) -> dict[str, Any]:
