@@ -10,10 +10,9 @@ from ail._durable.journal import JOURNAL
 from ail._errors import CancelError, ConfigError
 from ail._execution import invoke
 from ail._prompts import render
+from ail._reading import phrases
 from ail._reading.text import half_width
 from ail._terminal import TERMINAL
-
-_YES = frozenset({"y", "yes", "是", "确认"})
 
 
 class UI(Protocol):
@@ -64,7 +63,7 @@ async def ask_user(conversation: Conversation, prompt: object) -> str:
 async def confirm(conversation: Conversation, message: object) -> bool:
     answer = await _reach(conversation, "confirm", message)
     if isinstance(answer, str):
-        answer = half_width(answer).strip().rstrip(".。!").casefold() in _YES
+        answer = half_width(answer).strip().rstrip(".。!").casefold() in phrases.CONSENT
     if answer is not True:
         raise CancelError(f"Not confirmed: {render(message)}")
     return True

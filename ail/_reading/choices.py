@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ail._errors import UnreadableError
 from ail._patterns import regex
+from ail._reading import phrases
 from ail._reading.loose_json import sole_object
 from ail._reading.text import DOUBT, LEAD_IN, folded, sentences, short_answer
 
@@ -18,16 +19,6 @@ _NUMBERED = regex(
 )
 _CHINESE_DIGITS = "一二三四五六七八九十"
 _WRAPPING = " \"'“”「」()[].。!"
-_REJECTION = regex(
-    r"\b(?:not|none|neither|wrong|incorrect|or|rule[ds]? out|exclud\w+|eliminat\w+)\b"
-    r"|n't|[不没或]|排除|\?"
-)
-_DISMISSAL = regex(r" ?(?:(?:(?:it |this )?(?:does|is) ?)?(?:not|n't|wrong)\b|no$|不)")
-_CHOICE_FIELDS = regex(
-    r"(?:(?:chosen|selected|best)[ _]?)?"
-    r"(?:choice|option|answer|number|index|selection|pick|result|value|选择|选项|答案|)"
-    r"(?:[ _]?(?:number|text))?"
-)
 
 
 def read_choice(reply: str, labels: Sequence[str]) -> int:
@@ -53,7 +44,7 @@ def read_choice(reply: str, labels: Sequence[str]) -> int:
         remarks.append(line)
         stated = map(options.stated, (line, *sentences(line)))
         answers.update(index for index in stated if index is not None)
-    is_ruled_out = any(line.endswith(":") and _REJECTION.search(line) for line in remarks)
+    is_ruled_out = any(line.endswith(":") and phrases.REJECTION.search(line) for line in remarks)
     is_reasoning = len(lines) > 1 and any(map(options.opens_a_list, remarks))
     if len(answers) != 1 or is_ruled_out or is_reasoning or DOUBT.search("\n".join(remarks)):
         raise UnreadableError(f"it does not give one number from 1 to {len(labels)}")
@@ -64,7 +55,7 @@ def _unpacked(text: str) -> str:
     fields = sole_object(text)
     if fields is None:
         return text
-    chosen = [item for name, item in fields.items() if _CHOICE_FIELDS.fullmatch(name)] or [
+    chosen = [item for name, item in fields.items() if phrases.CHOICE_FIELDS.fullmatch(name)] or [
         item
         for name, item in fields.items()
         if type(item) is str and not re.search("reason|error|reject|exclu|^not", name)
@@ -116,8 +107,8 @@ class _Options:
         explained = rest.startswith((own, "because")) and not self.named(rest)
         if (
             re.search(r"(?<![\w.])\d", first)
-            or _REJECTION.search(first)
-            or (not first.strip() and _DISMISSAL.match(second))
+            or phrases.REJECTION.search(first)
+            or (not first.strip() and phrases.DISMISSAL.match(second))
             or (not explained and any(_mentions(rest, name) for name in self.names if name != own))
             or any(
                 _mentions(first, name)
