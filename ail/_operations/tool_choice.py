@@ -8,7 +8,7 @@ from ail._operations.evidence import needs_help, weigh_claim
 from ail._operations.pick import Pick
 from ail._prompts import Text, sections
 from ail._reading.actions import Intent, intent_of
-from ail._reading.text import without_reasoning
+from ail._reading.text import read_text
 from ail._tools import Tool, Toolbox
 
 # A task given to `act` usually does want a tool, so it takes clear evidence to use none.
@@ -51,7 +51,7 @@ async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) ->
         # Left to itself, a small model writes on until it is cut off.
         brief = "\n\nAnswer in one short sentence." if await needs_help(turn) else ""
         request = turn.request(situation + brief, ASSISTANT)
-        return await turn.read(request, lambda reply: without_reasoning(reply.text))
+        return await turn.read(request, lambda reply: read_text(reply.text))
     if not tool.spec.parameters.get("properties"):
         return [intent_of(tool.name, None, toolbox)]
     frame = sections(

@@ -7,7 +7,7 @@ from ail._messages import Reply
 from ail._patterns import regex
 from ail._prompts import render
 from ail._reading.loose_json import find_json
-from ail._reading.text import folded, without_reasoning
+from ail._reading.text import folded, read_text
 from ail._tools import Tool, Toolbox
 
 _WRITTEN_CALL = regex(r'\s*(?:<tool_call>|(?:```\w*\s*)?\{\s*"(?:tool|name)"\s*:\s*"([^"]*)")')
@@ -47,7 +47,7 @@ def read_action(reply: str, toolbox: Toolbox) -> str | list[Intent]:
         if action.get("answer") in (None, "..."):
             raise UnreadableError('it needs either "tool" and "args", or "answer"')
         answer = action["answer"]
-        return getattr(answer, "literal", None) or render(answer)
+        return read_text(getattr(answer, "literal", None) or render(answer))
     if _HESITATION.search(folded(prose)):
         raise UnreadableError('it must be the call alone, or else {"answer": "..."}')
     given = [action[key] for key in _ARGUMENT_KEYS if key in action]
@@ -64,12 +64,10 @@ def read_native_action(reply: Reply, toolbox: Toolbox) -> str | list[Intent]:
     """The reply of a model that was offered tools natively."""
     if reply.tool_calls:
         return [intent_of(call.name, call.arguments, toolbox) for call in reply.tool_calls]
-    text = without_reasoning(reply.text)
+    text = read_text(reply.text)
     written = _WRITTEN_CALL.match(text)
     if written and (written[1] is None or toolbox.find(written[1])):
         return read_action(text, toolbox)
-    if not text.strip():
-        raise UnreadableError("it is empty")
     return text
 
 

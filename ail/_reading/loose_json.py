@@ -23,7 +23,7 @@ _TOKEN = regex(
     r"|(?P<number>[-+－]?(?:\d++[.．]?\d*+|\.\d++)(?:[eE][-+]?\d++)?)|(?P<mark>[:：，［］｛｝])",
     re.DOTALL,
 )
-_PROSE_EVENT = regex(rf"[\[\]{{}}［］｛｝]|{ANY_TAG.pattern}", re.IGNORECASE)
+_PROSE_EVENT = regex(rf"{ANY_TAG.pattern}|(?P<bracket>[\[\]{{}}［］｛｝])")
 _KNOWN_ESCAPES = regex(r"""(?:[^\\]++|\\["'\\/bfnrtu])*+""")
 _LOOKS_LIKE_DATA = regex(r"""["“:：,，]|\W'""")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
@@ -88,7 +88,7 @@ def _search(text: str) -> tuple[list[Any], str]:
     except UnreadableError:
         # The fault may lie in a draft, in reasoning of which only the closing tag shows.
         tag = ANY_TAG.search(text)
-        if tag is None or tag[0][1] != "/" or tag.start() < scan.position or scan.quotes(tag):
+        if tag is None or not tag["closing"] or tag.start() < scan.position or scan.quotes(tag):
             raise
         return scan.run(tag.end())
 
@@ -120,11 +120,11 @@ class _Scan:
                 refuse_echo(remainder)
                 return values, remainder
             self.position = event.start()
-            if event[0][0] == "<":
+            if not event["bracket"]:
                 self.position = event.end()
-                if event[0][1] == "/" and values and not text[event.end() :].strip():
+                if event["closing"] and values and not text[event.end() :].strip():
                     raise UnreadableError("it has only reasoning, and no answer after it")
-                thinking = event[0][1] != "/"
+                thinking = not event["closing"]
                 if not thinking:
                     values, prose = [], []
             elif event[0] in _CLOSERS:
