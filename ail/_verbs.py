@@ -37,10 +37,21 @@ class AsyncVerbs:
         """Whether the condition holds."""
         return await self._run(Judge(condition, values))
 
+    @overload
     async def pick(
-        self, instruction: str = OMITTED, /, options: Iterable[T] = OMITTED, **values: object
-    ) -> T:
-        """The one of `options` that fits best. It is the caller's own object."""
+        self, instruction: str = ..., /, options: Iterable[T] = ..., **values: object
+    ) -> T: ...
+    @overload
+    async def pick(
+        self, instruction: str = ..., /, options: object = ..., **values: object
+    ) -> Any: ...
+    async def pick(
+        self, instruction: str = OMITTED, /, options: Any = OMITTED, **values: object
+    ) -> Any:
+        """The one of `options` that fits best. It is the caller's own object.
+
+        They may be a collection, a dict of options and descriptions, a `Literal` or an Enum class.
+        """
         return await self._run(Pick(instruction, options, values))
 
     async def plan(self, goal: str = OMITTED, /, **values: object) -> list[str]:
@@ -116,10 +127,17 @@ class Verbs:
         """Whether the condition holds."""
         return self._run(Judge(condition, values))
 
+    @overload
     def pick(
-        self, instruction: str = OMITTED, /, options: Iterable[T] = OMITTED, **values: object
-    ) -> T:
-        """The one of `options` that fits best. It is the caller's own object."""
+        self, instruction: str = ..., /, options: Iterable[T] = ..., **values: object
+    ) -> T: ...
+    @overload
+    def pick(self, instruction: str = ..., /, options: object = ..., **values: object) -> Any: ...
+    def pick(self, instruction: str = OMITTED, /, options: Any = OMITTED, **values: object) -> Any:
+        """The one of `options` that fits best. It is the caller's own object.
+
+        They may be a collection, a dict of options and descriptions, a `Literal` or an Enum class.
+        """
         return self._run(Pick(instruction, options, values))
 
     def plan(self, goal: str = OMITTED, /, **values: object) -> list[str]:

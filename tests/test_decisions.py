@@ -56,7 +56,7 @@ def test_a_lean_towards_one_label_is_removed():
     agent = Simulated(lambda r: [1.5 + ("good" in prompt(r)) / 2 - ("bad" in prompt(r)), 0])
     ai = ail.Runtime(agent)
     assert [ai.judge("Liked: {x}", x=x) for x in ("good", "bad")] == [True, False]
-    assert "Liked: N/A" in prompt(agent.requests[1])
+    assert "Liked: N/A" in prompt(agent.requests[2])
     with pytest.raises(ail.ValidationError, match="It has no number"):
         ai.validate("bad", "Has a number")
 

@@ -95,15 +95,12 @@ class OptionalFields:
 
     def sifted(self, data: dict[str, Any]) -> dict[str, Any]:
         kept: dict[str, Any] = dict.fromkeys(self._support)
-        taken: list[str] = []
         for name, support in self._support.items():
             value = _plain(str(data.get(name) or ""))
             is_part = value in self._source and len(value) < 0.8 * len(self._source)
-            is_main = not taken and support >= CLEAR
-            is_new = not any(value in other or other in value for other in taken)
-            if value.strip() and is_new and (is_part or is_main):
+            is_main = not any(kept.values()) and support >= CLEAR
+            if value.strip() and (is_part or is_main):
                 kept[name] = data[name]
-                taken.append(value)
         return data | kept
 
 

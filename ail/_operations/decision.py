@@ -1,5 +1,6 @@
 """What judge, pick and validate share: votes, label probabilities, and the record of decisions."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -10,13 +11,18 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from ail._errors import UnreadableError
 from ail._execution import gather
-from ail._messages import Reply
+from ail._messages import Reply, Request
 from ail._operations.base import Turn
+from ail._reading.phrases import UNKNOWN
 
 T = TypeVar("T")
+# Reads a reply. While its second argument, `wary`, is true, it also refuses one that it doubts.
+Reader = Callable[[str, bool], T]
 
 # A model this sure of a label is believed. Correcting it for bias could only make it worse.
 CONFIDENT = 0.9
+# A model this sure has made up its mind, and what it says of a blank input cannot change that.
+DECIDED = 2 / 3
 # If the labels together are less likely than this, the model was going to say something else.
 ON_FORMAT = 0.5
 
@@ -33,12 +39,16 @@ class Decisions(list[Decision]):
     """The decisions made in a `with ai.decisions()` block, in the order that they finished."""
 
     def __enter__(self) -> Self:
-        self._outer = _LISTENING.get()
-        _LISTENING.set((*self._outer, self))
+        _LISTENING.set((*_LISTENING.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _LISTENING.set(self._outer)
+        # Several tasks may be inside this one object, so each undoes only its own entry.
+        listening = _LISTENING.get()
+        for at in reversed(range(len(listening))):
+            if listening[at] is self:
+                _LISTENING.set(listening[:at] + listening[at + 1 :])
+                break
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -51,8 +61,9 @@ _LISTENING: ContextVar[tuple[Decisions, ...]] = ContextVar("ail.decisions", defa
 
 
 def announce(operation: str, value: object, probability: float | None) -> None:
-    for listener in _LISTENING.get():
-        listener.append(Decision(operation, value, probability))
+    if listening := _LISTENING.get():
+        for listener in {id(each): each for each in listening}.values():
+            listener.append(Decision(operation, value, probability))
 
 
 def softmax(scores: Sequence[float]) -> list[float]:
@@ -74,6 +85,10 @@ class Labels(NamedTuple):
         return self.probabilities.index(max(self.probabilities))
 
     @property
+    def is_decided(self) -> bool:
+        return self.on_format and max(self.probabilities) >= DECIDED
+
+    @property
     def is_confident(self) -> bool:
         return self.on_format and max(self.probabilities) >= CONFIDENT
 
@@ -86,49 +101,99 @@ async def weigh_labels(turn: Turn, frame: str, labels: Sequence[str], **options:
     return Labels(softmax(reply.logprobs), sum(map(math.exp, reply.logprobs)) >= ON_FORMAT, reply)
 
 
-def agrees(labels: Labels, read: Callable[[str], object], expected: object) -> bool:
+def agrees(labels: Labels, read: Reader[object], expected: object) -> bool:
     """Whether the text, if it goes on, means what its first token did: "No idea" is not a no."""
     text = labels.reply.text
     if not text or (labels.reply.finish != "stop" and re.fullmatch(r"\W*[A-Za-z0-9]*", text)):
         return True
+    return _reading(read, text, True) == [expected]
+
+
+def _reading(read: Reader[T], text: str, wary: bool) -> list[T]:
     try:
-        return read(text) == expected
+        return [read(text, wary)]
     except UnreadableError:
-        return False
+        return []
+
+
+async def _ask(
+    turn: Turn,
+    frame: str,
+    read: Reader[T],
+    first: Reply | None,
+    answers: Sequence[str],
+    **options: Any,
+) -> T:
+    """One reading. The model first answers freely, as it may need to think.
+
+    If it must be asked again, a mere doubt no longer counts, and an agent that takes a schema is
+    held to `answers`.
+    """
+    wary = True
+    if first is not None and (first.finish != "stop" or not first.text):
+        # Asking for the whole of an answer that was cut short is already asking again.
+        wary = not _reading(read, first.text, False)
+        first = None
+
+    def reader(reply: Reply) -> T:
+        nonlocal wary
+        was_wary, wary = wary, False
+        return read(reply.text, was_wary)
+
+    request = turn.request(frame, **options)
+    if answers and turn.supports("schema"):
+        first = first or await turn.send(request)
+        if first.finish != "stop" or not _reading(read, first.text, wary):
+            request = _held_to([*answers, UNKNOWN], turn, frame, options)
+    return await turn.read(request, reader, first)
+
+
+def _held_to(answers: list[str], turn: Turn, frame: str, options: dict[str, Any]) -> Request:
+    fields = {"reason": {"type": "string"}, "answer": {"type": "string", "enum": answers}}
+    schema = {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+    shape = f'{{"reason": "<in brief>", "answer": {" | ".join(map(json.dumps, answers))}}}'
+    inputs = frame.rpartition("[Output Format]")[0]
+    return turn.request(
+        f"{inputs}[Output Format]\nReturn only JSON: {shape}", schema=schema, **options
+    )
 
 
 async def samples(
-    turn: Turn, frame: str, read: Callable[[str], T], first: Reply | None = None, **options: Any
+    turn: Turn,
+    frame: str,
+    read: Reader[T],
+    first: Reply | None = None,
+    answers: Sequence[str] = (),
+    **options: Any,
 ) -> list[T]:
     """One reading of the model's text for each vote. `first` is a reply that is already in hand."""
     votes = turn.conversation.settings.votes
-
-    def ask(first: Reply | None) -> Any:
-        request = turn.request(frame, sample=votes > 1, **options)
-        return turn.read(request, lambda reply: read(reply.text), first)
-
-    if first is not None and (first.finish != "stop" or not first.text):
-        first = None
     if votes == 1:
-        return [await ask(first)]
+        return [await _ask(turn, frame, read, first, answers, **options)]
+    ask = partial(_ask, turn, frame, read, answers=answers, sample=True, **options)
     return await gather([partial(ask, None if vote else first) for vote in range(votes)])
 
 
 async def vote(
     turn: Turn,
     frame: str,
-    read: Callable[[str], T],
-    first: Reply | None = None,
+    read: Reader[T],
+    first: Reply | None,
+    answers: Sequence[str],
     key: Callable[[T], Hashable] = lambda reading: reading,
     **options: Any,
 ) -> tuple[T, float | None]:
     """The commonest reading and its share of the votes. A tie gets one more vote."""
-    readings = await samples(turn, frame, read, first, **options)
+    readings = await samples(turn, frame, read, first, answers, **options)
     if len(readings) == 1:
         return readings[0], None
     tally = Counter(map(key, readings)).most_common(2)
     if len(tally) == 2 and tally[0][1] == tally[1][1]:
-        request = turn.request(frame, sample=True, **options)
-        readings.append(await turn.read(request, lambda reply: read(reply.text)))
+        readings.append(await _ask(turn, frame, read, None, answers, sample=True, **options))
     winner, count = Counter(map(key, readings)).most_common(1)[0]
     return next(each for each in readings if key(each) == winner), count / len(readings)

@@ -16,7 +16,9 @@ from ail._operations.evidence import weigh_claim
 from ail._patterns import regex
 from ail._prompts import data, instruction, render, sections
 from ail._reading.conform import NUMERAL, branches, resolve
-from ail._reading.text import DOUBT, RETRACTION, folded, half_width, short_answer
+from ail._reading.reasons import check_reason, given_in, own_words, standing
+from ail._reading.scores import read_score
+from ail._reading.text import folded, half_width, short_answer
 from ail._reading.typed import read_typed
 from ail._types import target_of
 
@@ -26,9 +28,7 @@ _SENTENCE = regex(r"^(?:It|The|This) |[.?!。？！]$")
 _SCORE_LINE = regex(
     r"^[\s*\d.-]*([^\W\d][\w ]{0,60}?)\**\s*[:=][\s*]*(\S+?)[,;。*]*[ \r]*$", re.MULTILINE
 )
-_AFTER_SCORE = regex(
-    r"(?<=\d) ?分(?!\w)|\n[ *]*(?:reason|explanation|原因|理由)[ *]*[:：].*", re.DOTALL | re.I
-)
+_JSON = regex(r"[{｛].*[}｝]", re.DOTALL)
 _SCALE = regex(r"max|out.?of|scale|满分", re.IGNORECASE)
 
 
@@ -95,9 +95,7 @@ class Eval(Operation[Any]):
     async def _expected_score(self, turn: Turn, name: str) -> float | None:
         frame = f"{self._inputs({name: self.dimensions[name]})}\n[Output Format]\n{GRADE_FORMAT}"
         grades = await weigh_labels(turn, frame, GRADES, role="You are an objective evaluator.")
-        # The digit may be only the start of "0.9" or "4/10".
-        text = folded(grades.reply.text)
-        is_grade = grades.on_format and len(re.findall(r"\d", text)) < 2 and not DOUBT.search(text)
+        is_grade = grades.on_format and _is_plain_grade(folded(grades.reply.text))
         if is_grade and (max(grades.probabilities) >= 0.5 or not turn.supports("scoring")):
             return round(
                 sum(g * p for g, p in enumerate(grades.probabilities)) / (len(GRADES) - 1), 4
@@ -136,18 +134,26 @@ class Eval(Operation[Any]):
         }
         return self.target.build(rows[0] | means)
 
-    def _read(self, reply: str) -> tuple[dict[str, Any], Any]:
+    def _read(self, reply: str, wary: bool) -> tuple[dict[str, Any], Any]:
         """The scores as JSON data, and as the caller's type."""
+        remarks = []
         if "{" in reply or "｛" in reply:
             scores = self._from_json(reply)
+            remarks = given_in({n: item for n, item in scores.items() if n not in self.fields})
         elif self.is_single:
-            scores = {"score": read_typed(_AFTER_SCORE.sub("", reply), target_of(float))}
+            scores = {"score": read_score(reply)}
         else:
             text = half_width(short_answer(reply))
             lines = set(_SCORE_LINE.findall(text))
-            if not lines or len(lines) != len(dict(lines)) or RETRACTION.search(folded(text)):
+            if (
+                not lines
+                or len(lines) != len(dict(lines))
+                or standing(text.lower()) != text.lower()
+            ):
                 raise UnreadableError("it must give one score for each dimension, as JSON")
             scores = self.target.as_data.build(dict(lines))
+        for words in (_JSON.sub("", short_answer(reply)), *remarks):
+            check_reason(own_words(folded(words)), False)
         if missing := [name for name in self.scored if name not in scores]:
             raise UnreadableError(f"it gives no score for `{missing[0]}`")
         scales = [
@@ -178,6 +184,15 @@ class Eval(Operation[Any]):
             # The one score, under a name of the model's choosing.
             scores = {"score": read_typed(reply, target_of(float))}
         return scores
+
+
+def _is_plain_grade(text: str) -> bool:
+    """The digit may be only the start of "0.9" or "4/10", or of a reply that takes it back."""
+    try:
+        check_reason(own_words(text), True)
+    except UnreadableError:
+        return False
+    return len(re.findall(r"\d", text)) < 2
 
 
 def _is_score(field: dict[str, Any]) -> bool:

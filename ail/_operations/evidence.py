@@ -1,15 +1,14 @@
 """Weighs a claim for a model too small for its yes or no to mean much."""
 
 import math
-import re
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 
 from ail._messages import Request
 from ail._operations.base import ASSISTANT, Turn
 from ail._operations.claims import Claim
 from ail._operations.decision import CONFIDENT, softmax
-from ail._patterns import regex
 
 EVALUATOR = "You are a precise evaluator."
 SURE = math.log(CONFIDENT / (1 - CONFIDENT))
@@ -37,11 +36,6 @@ LONG_TEXT_CHARS = 300
 
 _YES_NO = ("Yes", "No")
 _IS_IT_RIGHT = "\n\nIs that right? Answer Yes or No."
-_FIRST_VERB = regex(
-    r"\b(?:is|are|was|were|does|do|did|must|should|can|has|have|contains?|mentions?)"
-    r"(?P<negation>n't|(?: (?:contain|have|mention|include))?(?P<word> (?:not|never|no))\b)?(?!\w)",
-    re.IGNORECASE,
-)
 
 
 def chance_of(log_odds: float) -> float:
@@ -64,45 +58,32 @@ async def needs_help(turn: Turn) -> bool:
 
 async def weigh_claim(turn: Turn, claim: Claim) -> float:
     """The probability of a claim, from an agent that can score any text."""
-    statement, negated = _affirmative(claim.statement)
-    log_odds = await (
-        _about_data(turn, statement, claim.data) if claim.data else _by_itself(turn, statement)
+    statement, data = claim
+    return chance_of(
+        await (_about_data(turn, statement, data) if data else _by_itself(turn, statement))
     )
-    return chance_of(-log_odds if negated else log_odds)
 
 
-def _affirmative(statement: str) -> tuple[str, bool]:
-    """Small models overlook a `not`, so the claim without it is weighed instead."""
-    verb = _FIRST_VERB.search(statement)
-    if (
-        verb is None
-        or not verb["negation"]
-        or re.search(r"\babout\b|[\"“]", statement[: verb.start()])
-    ):
-        return statement, False
-    start, end = verb.span("word" if verb["word"] else "negation")
-    return statement[:start] + statement[end:], True
-
-
-async def _verdict(turn: Turn, question: str, system: str) -> float:
-    return await log_odds_of(turn, turn.aside(question, system, choices=_YES_NO, prefill=""))
+async def _verdict(turn: Turn, question: str, role: str) -> float:
+    return await log_odds_of(turn, turn.request(question, role, choices=_YES_NO, prefill=""))
 
 
 async def _known_verdicts(turn: Turn) -> Sequence[float]:
     if not turn.known_verdicts:
+        ask = partial(turn.aside, system=EVALUATOR, choices=_YES_NO, prefill="")
         turn.known_verdicts = [
-            await _verdict(turn, f"{each}{_IS_IT_RIGHT}", EVALUATOR) for each in KNOWN_CLAIMS
+            await log_odds_of(turn, ask(f"{each}{_IS_IT_RIGHT}")) for each in KNOWN_CLAIMS
         ]
     return turn.known_verdicts
 
 
 async def _by_itself(turn: Turn, statement: str) -> float:
-    asked = turn.request(f"{statement}{_IS_IT_RIGHT}", EVALUATOR, choices=_YES_NO, prefill="")
-    return await log_odds_of(turn, asked) - fmean(await _known_verdicts(turn))
+    own = await _verdict(turn, f"{statement}{_IS_IT_RIGHT}", EVALUATOR)
+    return own - fmean(await _known_verdicts(turn))
 
 
 async def _scores(turn: Turn, prompt: str, *replies: str) -> tuple[float, ...]:
-    return (await turn.send(turn.aside(prompt, EVALUATOR, choices=replies, prefill=""))).logprobs
+    return (await turn.send(turn.request(prompt, EVALUATOR, choices=replies, prefill=""))).logprobs
 
 
 async def as_descriptions(

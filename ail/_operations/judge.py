@@ -22,7 +22,7 @@ class Judge(Operation[bool]):
 
     async def perform(self, turn: Turn) -> bool:
         claim = partial(claim_in, self.condition)
-        verdict = await decide(turn, self._frame, ("true", "false"), _read, claim)
+        verdict = await decide(turn, self._frame, ("true", "false"), self._read, claim)
         announce(self.name, verdict.holds, verdict.probability)
         turn.record_note(
             f"[Condition]\n{self.condition.text}", "true" if verdict.holds else "false"
@@ -33,6 +33,5 @@ class Judge(Operation[bool]):
         condition = self.condition.blank if blank else self.condition.text
         return f"[Condition]\n{condition}\n[Output Format]\n{FORMAT}"
 
-
-def _read(reply: str) -> tuple[bool, str]:
-    return read_truth(reply), ""
+    def _read(self, reply: str, wary: bool) -> tuple[bool, str]:
+        return read_truth(reply, wary, self.condition.text), ""

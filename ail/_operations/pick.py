@@ -8,16 +8,18 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import TypeVar
 
-from ail._errors import ConfigError, ContextOverflowError
+from ail._errors import ContextOverflowError
 from ail._execution import gather
 from ail._fencing import fenced
 from ail._operations.base import Operation, Turn
 from ail._operations.decision import Labels, agrees, announce, softmax, vote, weigh_labels
 from ail._operations.likelihood import option_scores
+from ail._operations.options import options_in
 from ail._operations.windows import entry, numbered, render_items, self_numbered, window_size
-from ail._pending import resolved
-from ail._prompts import OMITTED, instruction, sections
+from ail._prompts import instruction, render, sections
 from ail._reading.choices import read_choice
+from ail._reading.reasons import check_reason, own_words
+from ail._reading.text import folded
 
 T = TypeVar("T")
 Choice = tuple[int, float | None]
@@ -33,18 +35,17 @@ class Pick(Operation[T]):
     role = "You are a decision-making assistant. Select exactly one option."
 
     def __init__(self, question: str, options: Iterable[T], values: dict[str, object]) -> None:
-        options = resolved(options)
-        if (
-            options is OMITTED
-            or isinstance(options, str | bytes)
-            or not isinstance(options, Iterable)
-        ):
-            raise ConfigError('`options` must be a list, such as ["refund", "other"].')
-        self.options: list[T] = [resolved(option) for option in options]
-        if not self.options:
-            raise ConfigError("`pick` needs at least one option.")
+        self.options: list[T]
+        self.options, descriptions = options_in(options)
         self.question = instruction("instruction", question, values)
         self.labels, self.attachments = render_items(self.options, self.question.attachments)
+        self.entries = self.labels  # as the model is shown them
+        if descriptions:
+            files = list(self.attachments)
+            texts = ["" if each is None else render(each, files) for each in descriptions]
+            pairs = zip(self.labels, texts, strict=True)
+            self.entries = [f"{label}: {text}" if text else label for label, text in pairs]
+            self.attachments = tuple(files)
 
     def _inputs(self, listing: str) -> str:
         return sections(("Instruction", self.question.text), ("Options", listing))
@@ -53,7 +54,7 @@ class Pick(Operation[T]):
         index, probability = await self.choose(turn)
         announce(self.name, self.options[index], probability)
         if turn.conversation.records:
-            turn.record_note(self._inputs(numbered(self.labels)), fenced(self.labels[index]))
+            turn.record_note(self._inputs(numbered(self.entries)), fenced(self.labels[index]))
         return self.options[index]
 
     async def choose(self, turn: Turn) -> Choice:
@@ -65,7 +66,7 @@ class Pick(Operation[T]):
         if len(group) == 1:
             return group[0], 1.0
         largest = WEIGHED_WINDOW if turn.supports("logprobs") else WINDOW
-        size = window_size([self.labels[index] for index in group], largest, smallest=2)
+        size = window_size([self.entries[index] for index in group], largest, smallest=2)
         if len(group) <= size:
             try:
                 return await self._within_window(turn, self_numbered(group, self.labels), final)
@@ -82,7 +83,14 @@ class Pick(Operation[T]):
 
     async def _within_window(self, turn: Turn, window: list[int], final: bool) -> Choice:
         labels = tuple(self.labels[index] for index in window)
-        read = partial(read_choice, labels=labels)
+        entries = [self.entries[index] for index in window]
+
+        def read(reply: str, wary: bool) -> int:
+            if self.entries is not self.labels:  # a description that is quoted is not a reason
+                for shown, label in zip(entries, labels, strict=True):
+                    reply = reply.replace(shown, label)
+            return read_choice(reply, wary, labels)
+
         first = None
         if turn.supports("logprobs"):
             weighed = await self._weigh(turn, window)
@@ -94,8 +102,9 @@ class Pick(Operation[T]):
                 if chances := await self._unbiased(turn, window, weighed, final):
                     return window[chances.index(max(chances))], max(chances)
             first = weighed.reply if by_number else None
-        frame = f"{self._inputs(numbered(labels))}\n[Output Format]\n{FORMAT}"
-        position, share = await vote(turn, frame, read, first, items=labels)
+        frame = f"{self._inputs(numbered(entries))}\n[Output Format]\n{FORMAT}"
+        numbers = [str(number) for number in range(1, len(window) + 1)]
+        position, share = await vote(turn, frame, read, first, numbers, items=labels)
         return window[position], share
 
     async def _weigh(self, turn: Turn, order: list[int]) -> Labels:
@@ -104,7 +113,7 @@ class Pick(Operation[T]):
             ("number", "123456789") if _is_numbered(labels) else ("letter", ascii_uppercase)
         )
         listing = "\n".join(
-            f"{mark}. {entry(label)}" for mark, label in zip(marks, labels, strict=False)
+            f"{mark}. {entry(self.entries[i])}" for mark, i in zip(marks, order, strict=False)
         )
         frame = f"{self._inputs(listing)}\n[Output Format]\n{FORMAT.replace('number', kind)}"
         return await weigh_labels(turn, frame, marks[: len(order)], items=labels)
@@ -119,7 +128,7 @@ class Pick(Operation[T]):
             chances = (await self._weigh(turn, window[shift:] + window[:shift])).probabilities
             return chances[size - shift :] + chances[: size - shift]
 
-        if first.is_confident:
+        if first.is_decided if can_score else first.is_confident:
             # Models lean to the first option. Where calls are free, any sure answer is checked.
             if first.best and not can_score:
                 return first.probabilities
@@ -128,7 +137,7 @@ class Pick(Operation[T]):
                 return [fmean(pair) for pair in zip(first.probabilities, again, strict=True)]
         if can_score:
             return softmax(
-                await option_scores(turn, self.question, [self.labels[i] for i in window])
+                await option_scores(turn, self.question, [self.entries[i] for i in window])
             )
         if not first.on_format:
             return []
@@ -138,8 +147,9 @@ class Pick(Operation[T]):
         return softmax([fmean(math.log(max(p, 1e-12)) for p in column) for column in columns])
 
 
-def _read_letter(reply: str) -> int | None:
+def _read_letter(reply: str, wary: bool) -> int | None:
     """None for a sentence that happens to start with "I" or "A"."""
+    check_reason(own_words(folded(reply)), False)
     found = re.match(r"\W*([A-Za-z])(?:\W*$|[.):、\n]| - )", reply)
     return ascii_uppercase.index(found[1].upper()) if found else None
 

@@ -56,6 +56,6 @@ class Validate(Operation[None]):
         except UnreadableError:
             return ""
         with suppress(UnreadableError):
-            passed, reason = read_outcome(text)
+            passed, reason = read_outcome(text, False)
             return "" if passed else reason
         return text

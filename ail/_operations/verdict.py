@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ail._messages import Reply
 from ail._operations.base import Turn
 from ail._operations.claims import Claim
-from ail._operations.decision import agrees, vote, weigh_labels
+from ail._operations.decision import Reader, agrees, vote, weigh_labels
 from ail._operations.evidence import SURE, chance_of, log_odds_of, needs_help, weigh_claim
 
 
@@ -21,7 +22,7 @@ async def decide(
     turn: Turn,
     frame: Callable[[bool], str],
     labels: tuple[str, str],
-    read: Callable[[str], tuple[bool, str]],
+    read: Reader[tuple[bool, str]],
     claim: Callable[[], Claim],
 ) -> Verdict:
     """Decide between two labels, the affirmative first. `frame(True)` has its data left blank."""
@@ -30,26 +31,30 @@ async def decide(
         weighed = await weigh_labels(turn, frame(False), labels)
         first, chance = weighed.reply, None
         plain = bool(weighed.probabilities) and agrees(
-            weighed, lambda t: read(t)[0], not weighed.best
+            weighed, lambda text, wary: read(text, wary)[0], not weighed.best
         )
         if plain and weighed.is_confident:
             chance = weighed.probabilities[0]
         elif weighed.probabilities and await needs_help(turn):
             chance = await weigh_claim(turn, claim())
         elif plain and weighed.on_format:
-            lean = await log_odds_of(
-                turn, turn.aside(frame(True), turn.operation.role, choices=labels)
-            )
-            # A model that is sure about a blank has understood it, and that is no bias.
-            chance = chance_of(
-                first.logprobs[0] - first.logprobs[1] - (lean if abs(lean) < SURE else 0)
-            )
+            chance = weighed.probabilities[0]
+            if chance > 0.5 and not weighed.is_decided:
+                chance = await _less_the_lean(turn, frame(True), labels, first)
         if chance is not None:
-            reason = (
-                read(first.text)[1] if plain and first.finish == "stop" and first.text else None
-            )
-            return Verdict(
-                chance > 0.5, reason if weighed.is_confident else None, max(chance, 1 - chance)
-            )
-    (holds, reason), share = await vote(turn, frame(False), read, first, key=lambda each: each[0])
+            holds = chance > 0.5
+            has_reason = plain and first.finish == "stop" and first.text and holds != weighed.best
+            reason = read(first.text, False)[1] if has_reason else ""
+            is_final = reason or (has_reason and weighed.is_confident)
+            return Verdict(holds, reason if is_final else None, max(chance, 1 - chance))
+    (holds, reason), share = await vote(
+        turn, frame(False), read, first, labels, key=lambda each: each[0]
+    )
     return Verdict(holds, reason, share)
+
+
+async def _less_the_lean(turn: Turn, blank: str, labels: tuple[str, str], reply: Reply) -> float:
+    """The chance of a narrow yes, less the model's readiness to say yes to anything."""
+    lean = await log_odds_of(turn, turn.aside(blank, turn.operation.role, choices=labels))
+    # A model that says no to a blank, or is sure about it, has understood it. That is no bias.
+    return chance_of(reply.logprobs[0] - reply.logprobs[1] - (lean if 0 < lean < SURE else 0))

@@ -1,27 +1,40 @@
 """Reads which of the numbered options a reply chose."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ail._errors import UnreadableError
 from ail._patterns import regex
-from ail._reading import phrases
+from ail._reading import phrases, reasons
 from ail._reading.loose_json import sole_object
-from ail._reading.text import DOUBT, LEAD_IN, folded, sentences, short_answer
+from ail._reading.text import folded, short_answer
 
 _LEAD = regex(
-    rf"(?:i(?: would|'d| will)? (?:choose|pick|select|go with):? |我?(?:选择|选)了?:? ?)?{LEAD_IN}"
+    rf"(?:[#>]+ )?(?:{phrases.CONNECTIVE}){{0,3}}"
+    rf"(?P<choosing>{phrases.ANSWER_LABEL}(?:{phrases.CHOOSING})?|{phrases.CHOOSING})?"
 )
 _NUMBERED = regex(
-    r"(?:option|choice|number|no\.|选项|第|#)? ?"
-    r"[(\[]?(\d{1,6}|[一二三四五六七八九十])[)\]]?(?:个|项|号)?"
-    r"(?:$|[.。、:,)](?!\d) ?| - | (?=[(\"]|because\b)|(?<=[)\]]) ?| (?=(.)))"
+    r"""["'“「]?(?:option|choice|number|no\.|选项|第)? ?#?[(\[【]?"""
+    r"(\d{1,6}(?![.,:]?\d)|[一二三四五六七八九十])[)\]】]? ?(?:个选项|个|项|号)?"
 )
+_BREAK = regex(
+    rf"""["'”」]?(?:$|[.。、:,;!] ?| ?[–—] ?| ?- | ?(?=[("“「]|{phrases.BECAUSE})|(?<=[)\]】 ]))"""
+)
+_PREFERRED = regex(rf"""["'”」]?{phrases.PREFERRED}(?=[.。,;!]|$| ?{phrases.BECAUSE})""")
 _CHINESE_DIGITS = "一二三四五六七八九十"
 _WRAPPING = " \"'“”「」()[].。!"
 
 
-def read_choice(reply: str, labels: Sequence[str]) -> int:
+class _Mention(NamedTuple):
+    """An option at the start of a clause. It is `chosen` if it is not merely being discussed."""
+
+    option: int
+    chosen: bool
+    rest: str
+
+
+def read_choice(reply: str, wary: bool, labels: Sequence[str]) -> int:
     """The index of the chosen option. A number in range is its position, as the frame asks."""
     text = reply.strip()
     if text.isascii() and text.isdigit() and len(text) < 7 and 1 <= int(text) <= len(labels):
@@ -31,95 +44,145 @@ def read_choice(reply: str, labels: Sequence[str]) -> int:
     if text in labels and not text.isdigit():
         return labels.index(text)
     options = _Options(labels)
-    chosen = options.stated(" ".join(folded(text).splitlines()), whole=True)
-    if chosen is not None:
-        return chosen
-    lines = folded(_unpacked(text)).splitlines()
-    answers, remarks = set(), []
-    for line in lines:
-        whole = options.stated(line, whole=True)
-        if whole is not None:
-            answers.add(whole)
-            continue
-        remarks.append(line)
-        stated = map(options.stated, (line, *sentences(line)))
-        answers.update(index for index in stated if index is not None)
-    is_ruled_out = any(line.endswith(":") and phrases.REJECTION.search(line) for line in remarks)
-    is_reasoning = len(lines) > 1 and any(map(options.opens_a_list, remarks))
-    if len(answers) != 1 or is_ruled_out or is_reasoning or DOUBT.search("\n".join(remarks)):
-        raise UnreadableError(f"it does not give one number from 1 to {len(labels)}")
-    return answers.pop()
+    whole = options.opening(" ".join(folded(text).splitlines()))
+    if whole and whole.option >= 0 and not whole.rest:
+        return whole.option
+    text = folded(_unpacked(text))
+    index = options.choice(text)
+    own = options.names[index]
+    remarks = reasons.own_words(re.sub(_as_word(own), "…", text) if own else text)
+    reasons.check_reason(remarks, wary)
+    if phrases.NONE_FITS.search(remarks) and not phrases.CLOSEST.search(remarks):
+        raise UnreadableError("it says that no option fits")
+    if wary and any(each.option != index for each in options.mentions(text)):
+        raise reasons.doubt()
+    return index
 
 
 def _unpacked(text: str) -> str:
     fields = sole_object(text)
     if fields is None:
         return text
-    chosen = [item for name, item in fields.items() if phrases.CHOICE_FIELDS.fullmatch(name)] or [
+    named = {name: phrases.ANSWER_FIELDS.fullmatch(name.lower()) for name in fields}
+    chosen = [fields[n] for n, found in named.items() if found and not found["verdict"]] or [
         item
         for name, item in fields.items()
         if type(item) is str and not re.search("reason|error|reject|exclu|^not", name)
     ]
-    return "\n".join(map(str, chosen))
+    if not chosen or None in chosen or chosen == [phrases.UNKNOWN]:
+        raise UnreadableError("it chooses no option")
+    return "\n".join([*map(str, chosen), *reasons.given_in(fields)])
 
 
 class _Options:
     def __init__(self, labels: Sequence[str]) -> None:
         self.names = [" ".join(folded(label).splitlines()).strip(_WRAPPING) for label in labels]
 
-    def named(self, text: str) -> list[int]:
-        text = text.strip(_WRAPPING)
-        return [index for index, name in enumerate(self.names) if text and name == text]
+    def choice(self, text: str) -> int:
+        """The option that the text chooses, and does not take back."""
+        mentions = list(self.mentions(text))
+        dismissed = {each.option for each in mentions if phrases.DISMISSAL.match(each.rest)}
+        discussed = {each.option for each in mentions if not each.chosen}
+        chosen = {each.option for each in mentions if each.chosen}
+        lines = text.splitlines()
+        first = self.opening(lines[0]) if lines else None
+        # A reply that opens with one option and its reason has chosen it, unless it goes on to
+        # weigh the others or `1.` is the start of its reasoning.
+        if first and discussed - dismissed <= {first.option} and not self._is_point(lines):
+            chosen |= {first.option} - dismissed
+        elif not (chosen or first) and not any(map(self._is_point, zip(lines, lines, strict=True))):
+            chosen = discussed - dismissed
+        kept = reasons.standing(text)
+        if (
+            len(chosen) != 1
+            or chosen & dismissed
+            or -1 in chosen
+            or any(
+                each.option in chosen and phrases.QUALIFIER.match(each.rest) for each in mentions
+            )
+            or (kept != text and {each.option for each in self.mentions(kept)} != chosen)
+        ):
+            raise UnreadableError(f"it does not give one number from 1 to {len(self.names)}")
+        return chosen.pop()
 
-    def opens_a_list(self, line: str) -> bool:
-        """Whether a line is `1.` and words other than that option's, as reasoning would start."""
-        return bool(re.match(r"1[.、)] ?\D", line)) and not _mentions(line, self.names[0])
+    def _is_point(self, lines: Sequence[str]) -> bool:
+        """Whether the first of several lines is `1.` and words other than that option's."""
+        is_numbered = len(lines) > 1 and re.match(r"1[.、)] ?\D", lines[0])
+        return bool(is_numbered) and not re.search(_as_word(self.names[0]), lines[0])
 
-    def stated(self, text: str, whole: bool = False) -> int | None:
-        """The option that `text` starts by choosing; with `whole`, only if it says no more."""
+    def mentions(self, text: str) -> Iterator[_Mention]:
+        is_ruled_out = False
+        for line in text.splitlines():
+            first = self.opening(line)
+            if first and not is_ruled_out:
+                yield first
+                # "1. Hammer" and "1, 2" name two options.
+                if (second := self.opening(first.rest)) and second.option >= 0:
+                    yield second._replace(chosen=second.chosen or line == text)
+            if not first:
+                is_ruled_out = line.endswith(":") and bool(phrases.REJECTION.search(line))
+            if not (first and (is_ruled_out or not first.rest)):
+                yield from self._within(reasons.own_words(first.rest if first else line))
+
+    def _within(self, line: str) -> Iterator[_Mention]:
+        sentences = reasons.sentences(line)
+        for sentence in sentences:
+            for clause in reasons.clauses(sentence):
+                found = self.opening(clause, alone=clause is sentences[-1])
+                if found and (found.chosen or (clause is sentence and found.option >= 0)):
+                    yield found
+
+    def opening(self, text: str, alone: bool = True) -> _Mention | None:
+        """The option that `text` starts with: -1 for a number that is none.
+
+        Without `alone`, the text is part of a sentence, where a bare name is no choice.
+        """
         lead = _LEAD.match(text)
-        for statement in (text, text[lead.end() if lead else 0 :]):
-            numbered = _NUMBERED.match(statement.strip("\"'“”「」"))
-            named = self.named(statement)
-            if numbered and not (named and not statement.strip(_WRAPPING).isdigit()):
-                chosen = self._by_number(numbered, named, whole)
-                if chosen is not None:
-                    return chosen
-            elif len(named) == 1:
-                return named[0]
+        for start in dict.fromkeys((0, lead.end() if lead else 0)):
+            index, rest = self._reference(text[start:])
+            if index is None:
+                continue
+            if preferred := _PREFERRED.match(rest):
+                return _Mention(index, True, rest[preferred.end() :].strip(_WRAPPING))
+            if phrases.DISMISSAL.match(rest):
+                return _Mention(index, False, rest)
+            if found := _BREAK.match(rest):
+                rest = rest[found.end() :].strip(_WRAPPING)
+                is_led = bool(start and lead and lead["choosing"])
+                is_bare = not rest and (alone or bool(start and not re.match("and|or|或", text)))
+                return _Mention(index, is_led or is_bare, rest)
         return None
 
-    def _by_number(self, numbered: re.Match[str], named: list[int], whole: bool) -> int | None:
-        digits, rest = numbered[1], numbered.string[numbered.end() :].strip(_WRAPPING)
-        index = int(digits) - 1 if digits.isdigit() else _CHINESE_DIGITS.index(digits)
-        if not 0 <= index < len(self.names):
-            if len(named) == 1:
-                return named[0]
-            if numbered[2] is None and not whole:
-                raise UnreadableError(f"there is no option {index + 1}")
-            return None
-        if not rest or rest == self.names[index]:
-            return index
-        if whole or numbered[2] is not None:
-            return None
-        own = self.names[index]
-        first, second, *_ = *re.split(r"[,.;。:(]| - ", rest.removeprefix(own), maxsplit=2), ""
-        explained = rest.startswith((own, "because")) and not self.named(rest)
-        if (
-            re.search(r"(?<![\w.])\d", first)
-            or phrases.REJECTION.search(first)
-            or (not first.strip() and phrases.DISMISSAL.match(second))
-            or (not explained and any(_mentions(rest, name) for name in self.names if name != own))
-            or any(
-                _mentions(first, name)
-                for name in self.names
-                if name != own and rest[:7] != "because"
-            )
-            or self.named(rest)
-        ):
-            raise UnreadableError("its number and its text do not name the same option")
-        return index
+    def _reference(self, text: str) -> tuple[int | None, str]:
+        """The option whose number, name or both the text starts with, and what follows."""
+        bare = text.lstrip(_WRAPPING)
+        named = [i for i, name in enumerate(self.names) if name and _starts_with(bare, name)]
+        longest = max((self.names[i] for i in named), key=len, default="")
+        named = [i for i in named if self.names[i] == longest]
+        numbered = _NUMBERED.match(text)
+        if numbered and (longest.isdigit() or len(longest) < len(numbered[0].strip(_WRAPPING))):
+            digits, rest = numbered[1], text[numbered.end() :]
+            index = int(digits) - 1 if digits.isdigit() else _CHINESE_DIGITS.index(digits)
+            if 0 <= index < len(self.names):
+                return index, self._after_own_name(index, rest, numbered[0])
+            if not named:
+                return -1, rest
+        return (named[0], bare[len(longest) :]) if len(named) == 1 else (None, "")
+
+    def _after_own_name(self, index: int, rest: str, number: str) -> str:
+        bare, own = rest.lstrip(f"{_WRAPPING}、:,-–—"), self.names[index]
+        if own and _starts_with(bare, own):
+            if not any(len(name) > len(own) and _starts_with(bare, name) for name in self.names):
+                return bare[len(own) :].lstrip(")]】")
+        if number.endswith((")", "]", "】", ") ", "] ")):
+            return f". {rest}"
+        return f" {rest}" if number.endswith(" ") else rest
 
 
-def _mentions(text: str, name: str) -> bool:
-    return bool(name) and bool(re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text))
+def _as_word(name: str) -> str:
+    return rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])"
+
+
+def _starts_with(text: str, name: str) -> bool:
+    following = text[len(name) : len(name) + 1]
+    return text.startswith(name) and not (following.isascii() and following.isalnum())
