@@ -2,6 +2,7 @@
 
 import threading
 
+from ail._after_fork import in_child
 from ail._execution import wait
 from ail._promise import Promise
 
@@ -12,6 +13,10 @@ class Gate:
     """Admits one holder at a time, in order of arrival."""
 
     def __init__(self) -> None:
+        self._empty()
+        in_child(self, Gate._empty)  # those in line stay in the parent
+
+    def _empty(self) -> None:
         self._guard = threading.Lock()
         self._line: list[Ticket] = []  # the first is the holder
 
@@ -43,4 +48,5 @@ class Gate:
             raise
 
     async def __aexit__(self, *exception: object) -> None:
-        self.leave(self._line[0])
+        if self._line:  # not if the holder has forked
+            self.leave(self._line[0])

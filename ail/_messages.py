@@ -1,6 +1,7 @@
 """What travels between an operation and an agent. All of it is plain, serialisable data."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -113,7 +114,8 @@ class Request:
 
     `choices` are the possible replies to a decision; an agent that can should fill in
     `Reply.logprobs` for them. `items` are the options or documents that the prompt lists, in its
-    order. `sample` asks for a random reply rather than the likeliest.
+    order, and `among` all those of the operation, which may take several requests. `sample`
+    asks for a random reply rather than the likeliest.
     """
 
     operation: str
@@ -131,6 +133,7 @@ class Request:
     has_user: bool = False
     features: frozenset[str] = frozenset()  # those of the agent that it was built for
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
+    among: Sequence[str] = field(default=(), repr=False, compare=False)
 
     @property
     def messages(self) -> list[Message]:

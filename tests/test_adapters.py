@@ -126,3 +126,25 @@ def test_the_official_client(kind, http):
         KEY,
         5,
     )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("reason", "is_whole"), [("STOP", True), ("OTHER", False), ("error", False)]
+)
+def test_an_adapter_returns_only_a_reply_that_is_known_to_be_whole(reason, is_whole):
+    details = {"finish_reason": reason}
+
+    async def model(*_):
+        return pydantic_ai.ModelResponse([pydantic_ai.TextPart("hi")], provider_details=details)
+
+    replies = iter([AIMessage("hi", response_metadata=details)])
+    for agent in (
+        LangChainAgent(GenericFakeChatModel(messages=replies)),
+        PydanticAIAgent(pydantic_ai.Agent(FunctionModel(model))),
+    ):
+        if is_whole:
+            assert ail.Runtime(agent).ask("x") == "hi"
+        else:
+            with pytest.raises(ail.AgentError, match=reason):
+                ail.Runtime(agent).ask("x")

@@ -87,11 +87,12 @@ async def test_anthropic_requests(messages, monkeypatch):
     messages.side_effect = [
         failure(529),
         message(""),
+        message("1"),
         message("a", stop="pause_turn"),
         message("b"),
     ]
     async with ail.AsyncRuntime(AnthropicAgent("claude")) as ai, ai.context(system="S"):
-        assert [await ai.ask("one"), await ai.ask("two")] == ["", "ab"]
+        assert [await ai.ask("one"), await ai.ask("two")] == ["1", "ab"]
     headers, body = messages.calls.last.request.headers, bodies(messages)[-1]
     assert (headers["authorization"], headers["anthropic-version"]) == (
         f"Bearer {KEY}",
@@ -100,7 +101,7 @@ async def test_anthropic_requests(messages, monkeypatch):
     assert (body["system"], body["max_tokens"]) == ("S", 8192)
     assert [turn["content"][0]["text"] for turn in body["messages"]] == [
         "one",
-        "(empty)",
+        "1",
         "two",
         "a",
     ]

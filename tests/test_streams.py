@@ -146,14 +146,39 @@ async def test_a_streamed_draft_is_retried_with_feedback():
 
 
 @given(
-    st.sampled_from(["<think>a <b</think>\n\n", "", " <think></think>"]),
-    st.sampled_from(["Hi <think> x", "<b>x</b>", "<", "<thin"]),
+    st.sampled_from(
+        [
+            "{}",
+            "<think>a <b</think>\n\n{}",
+            " <think></think><THINKING>a </think> b</thinking>{}",
+            "\ufeff[THINK]a[/THINK] {}",
+            "◁think▷a◁/think▷{}",
+            "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>{}"
+            "<|return|>",
+            "<|START_THINKING|>a<|END_THINKING|>\n<|START_RESPONSE|>{}\n<|END_RESPONSE|>\n",
+        ]
+    ),
+    st.sampled_from(["Hi <think> x", "<b>x</b>", "<", "<thin", "[1] a [", "analysis of it", "a"]),
     st.integers(1, 9),
 )
-def test_reasoning_is_left_out_however_the_pieces_fall(reasoning, answer, size):
-    text = reasoning + answer
+def test_reasoning_is_left_out_however_the_pieces_fall(form, answer, size):
+    text = form.format(answer)
     pieces = [text[at : at + size] for at in range(0, len(text), size)]
     assert "".join(ail.Runtime(Pieces(*pieces)).stream("x")) == answer
+
+
+def test_channels_whose_special_tokens_were_dropped():
+    agent = Pieces("analysis", "They greet.", "assistant", "final", "Hi", "!")
+    assert list(ail.Runtime(agent).stream("x")) == ["Hi", "!"]
+    assert list(ail.Runtime(Pieces("analysis", " of it")).stream("x")) == ["analysis of it"]
+
+
+@pytest.mark.parametrize("pieces", [[""], [" ", "\n"], ["[THI", "NK]a[/THINK]", "\n"]])
+def test_a_stream_with_no_answer_is_an_error(pieces):
+    chat = ail.Runtime(Pieces(*pieces)).conversation()
+    with pytest.raises(ail.ParseError, match=r"empty|only reasoning"):
+        next(iter(chat.stream("x")))
+    assert contents(chat) == []
 
 
 def test_reasoning_that_never_ends_is_an_error():

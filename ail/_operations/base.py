@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ail._calls import call_model
@@ -29,6 +30,7 @@ class Operation(Generic[T]):
     attachments: tuple[Attachment, ...] = ()
     # The prompt of an operation that writes content, by which `retry` knows it again.
     prompt: str | None = None
+    labels: Sequence[str] = ()  # the options or items, where it has any
 
     async def perform(self, turn: "Turn") -> T:
         raise NotImplementedError
@@ -45,7 +47,7 @@ class Turn:
         self._features_then: frozenset[str] | None = None
         self.advice = ""
         self.known_verdicts: Sequence[float] = ()  # what `evidence` has learnt of the model
-        self.make_room: Callable[[], Awaitable[bool]] | None = None
+        self.make_room: Callable[[], Awaitable[Conversation | None]] | None = None
         self.entries: tuple[Message, ...] = ()
         self.reached: Checkpoint | None = None
 
@@ -65,11 +67,9 @@ class Turn:
 
     @property
     def features(self) -> frozenset[str]:
-        return (
-            self.conversation.engine.agent.features
-            if self._features_then is None
-            else self._features_then
-        )
+        if self._features_then is not None:
+            return self._features_then
+        return self.conversation.engine.agent._features_for(self.conversation.settings.model)
 
     def supports(self, feature: str) -> bool:
         return feature in self.features
@@ -100,30 +100,36 @@ class Turn:
             settings.model,
             has_user=settings.user is not None,
             checkpoint=self.checkpoint,
+            among=self.operation.labels,
             **options,
         )
 
     def aside(self, content: str, system: str = ASSISTANT, **options: Any) -> Request:
         """A request with no history, to measure what the model says without this conversation."""
         turns = (Message("user", content),)
-        return Request(
-            self.operation.name, system, turns, (), self.conversation.settings.model, **options
-        )
+        settings = self.conversation.settings
+        options["has_user"] = settings.user is not None
+        return Request(self.operation.name, system, turns, (), settings.model, **options)
 
     async def send(self, request: Request, emit: Emit | None = None) -> Reply:
-        """Make one call. If the history no longer fits, compact it and try once more."""
+        """Make one call. If the history no longer fits, try once more with a summary of it."""
         engine, request.features = self.conversation.engine, self.features
         try:
-            reply = await call_model(engine, request, emit)
+            reply = await call_model(engine, request, emit and partial(self._pass_on, emit))
         except ContextOverflowError:
-            if not (request.history and self.make_room and await self.make_room()):
+            if request.history and self.make_room and (shorter := await self.make_room()):
+                self.make_room, self.conversation, self.history = None, shorter, shorter.history
+            if not request.history or request.history == self.history:
                 raise
-            self.make_room = None
-            request.history = self.history = self.conversation.history
+            request.history = self.history
             reply = await call_model(engine, request, emit)
         if reply.finish == "refusal":
             raise AgentError(f"The model refused to answer. {reply.text[:QUOTED_CHARS]}".strip())
         return reply
+
+    def _pass_on(self, emit: Emit, piece: str) -> None:
+        self.make_room = None  # a second try would repeat what has been passed on
+        emit(piece)
 
     async def read(
         self, request: Request, reader: Callable[[Reply], T], first: Reply | None = None

@@ -1,5 +1,6 @@
 """Replaces a conversation's turns with a summary."""
 
+from ail._attempt import current_attempt
 from ail._conversation import Conversation, Settings
 from ail._errors import ContextOverflowError, UnreadableError
 from ail._fencing import fence
@@ -8,7 +9,7 @@ from ail._operations.base import Operation, Turn
 from ail._position import next_path
 from ail._prompts import sections
 from ail._reading.text import without_reasoning
-from ail._transcript import Change, digest
+from ail._transcript import Change, State, digest
 
 FORMAT = (
     "Summarise the conversation briefly, in its own language. Keep every name, number, decision "
@@ -48,36 +49,73 @@ def _read(reply: Reply) -> str:
     return summary
 
 
-async def summarise(conversation: Conversation, keep: int = 0) -> bool:
-    """Summarise all but the last `keep` entries, and what was remembered. False if that is none."""
-    entries = conversation.state.entries
-    entries = entries[: len(entries) - keep]
-    spoken = [entry for entry in entries if entry.role != "background"]
-    if not spoken:
-        return False
-    settings = conversation.settings
-    aside = Conversation(conversation.engine, Settings(model=settings.model, user=settings.user))
-    operation = Compact(spoken)
-    summary = Message("summary", await Turn(aside, operation).perform(next_path()))
-    kept = (*(entry for entry in entries if entry.role == "background"), summary)
-    await conversation.commit(Change(kept, replaces=len(entries), digest=digest(entries)))
-    return True
+class Compaction:
+    """Summaries of a conversation that take effect only with the work that they made room for."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._state = conversation.state
+        self._changes: list[Change] = []
+
+    @property
+    def view(self) -> Conversation:
+        """The conversation as it will be, to make requests from."""
+        if not self._changes:
+            return self._conversation
+        view = self._conversation.branch()
+        view.state = State(self._conversation.preface + self._state.entries)
+        return view
+
+    async def summarise(self, keep: int = 0) -> Conversation | None:
+        """The view with all but the last `keep` entries summarised. None if there are no others.
+
+        What was remembered stays as it is.
+        """
+        entries = self._state.entries[: len(self._state.entries) - keep]
+        spoken = [entry for entry in entries if entry.role != "background"]
+        if not spoken:
+            return None
+        engine, settings = self._conversation.engine, self._conversation.settings
+        aside = Conversation(engine, Settings(model=settings.model, user=settings.user))
+        summary = Message("summary", await Turn(aside, Compact(spoken)).perform(next_path()))
+        kept = (*(entry for entry in entries if entry.role == "background"), summary)
+        self._changes.append(Change(kept, replaces=len(entries), digest=digest(entries)))
+        self._state = self._changes[-1].apply(self._state)
+        return self.view
+
+    async def if_long(self) -> None:
+        """Summarise once the turns pass `compact_at` tokens, keeping the latest word for word."""
+        limit, entries = self._conversation.settings.compact_at, self._state.entries
+        if limit is None:
+            return
+        sizes = [0 if e.role == "background" else estimate_tokens(e.content) for e in entries]
+        if sum(sizes) <= limit or all(e.role in ("background", "summary") for e in entries):
+            return
+        keep, room = 0, limit // 4
+        for count, (entry, size) in enumerate(zip(entries[::-1], sizes[::-1], strict=True), 1):
+            room -= size
+            if room < 0:
+                break
+            if entry.role != "assistant":
+                keep = count
+        await self.summarise(keep)
+
+    async def commit(self, change: Change | None = None) -> None:
+        """Record the summaries and `change`: all of them or, if the store fails, none."""
+        changes = self._changes if change is None else [*self._changes, change]
+        if len(changes) > 1 and current_attempt() is None:
+            return await self._conversation.settle(changes)
+        for each in changes:
+            await self._conversation.commit(each)
+
+
+async def summarise(conversation: Conversation) -> None:
+    compaction = Compaction(conversation)
+    await compaction.summarise()
+    await compaction.commit()
 
 
 async def compact_if_long(conversation: Conversation) -> None:
-    """Summarise once the turns pass `compact_at` tokens, keeping the latest ones word for word."""
-    limit = conversation.settings.compact_at
-    if limit is None:
-        return
-    entries = conversation.state.entries
-    sizes = [0 if e.role == "background" else estimate_tokens(e.content) for e in entries]
-    if sum(sizes) <= limit or all(e.role in ("background", "summary") for e in entries):
-        return
-    keep, room = 0, limit // 4
-    for count, (entry, size) in enumerate(zip(reversed(entries), reversed(sizes), strict=True), 1):
-        room -= size
-        if room < 0:
-            break
-        if entry.role != "assistant":
-            keep = count
-    await summarise(conversation, keep)
+    compaction = Compaction(conversation)
+    await compaction.if_long()
+    await compaction.commit()

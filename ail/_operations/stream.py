@@ -14,15 +14,24 @@ from ail._operations.ask import Ask
 from ail._operations.base import Turn
 from ail._operations.extract import output_sections
 from ail._operations.run import perform
-from ail._patterns import regex
 from ail._prompts import render
 from ail._reading.conform import resolve
-from ail._reading.text import CLOSING_TAG, OPENING_TAG, without_reasoning
+from ail._reading.text import (
+    ANSWER_CLOSERS,
+    ANSWER_OPENERS,
+    OPENING_TAG,
+    REASONING_MARKERS,
+    closing_of,
+    read_text,
+)
 from ail._reading.typed import read_typed
 from ail._record import Record
 from ail._types import Target, target_of
 
-_MAY_OPEN_REASONING = regex(r"\s*(?:<[a-zA-Z]{0,9})?")
+_OPENERS = [marker.lower() for marker in (*REASONING_MARKERS, *ANSWER_OPENERS)]
+_LONGEST_MARKER = 64
+# gpt-oss, from a server that drops special tokens. Its first word is one token, and so one piece.
+_BARE_OPENING, _BARE_CLOSING = "analysis", "assistantfinal"
 _UNFINISHED_NUMBER = "0123456789.+-"
 GROWTH = 1.02  # a long reply is parsed again only once it has grown by this factor
 
@@ -35,41 +44,75 @@ def stream(
 
     async def produce(channel: Channel[Any]) -> None:
         operation.put = channel.put
-        _, change = await perform(conversation, operation)
+        _, record = await perform(conversation, operation)
         await channel.drained()
-        if change is not None:
-            await conversation.commit(change)
+        if record is not None:
+            await record()
 
     return Feed(produce)
 
 
 class _Answer:
-    """Passes on the pieces of a reply, but for the reasoning block that it may start with."""
+    """Passes on the pieces of a reply, but for its reasoning and the markers around its answer.
+
+    What may yet turn out to be a marker is held back, until more comes or `finish` is called.
+    """
 
     def __init__(self, put: Callable[[str], None]) -> None:
         self._put = put
-        self._held: str | None = ""
-        self._thinking = self._has_thought = False
-        self.started = False
+        self._held = ""
+        self._closing: re.Pattern[str] | None = None  # what will end the reasoning under way
+        self._is_marked = False
+        self._passed: list[str] = []
 
     def feed(self, piece: str) -> None:
-        if self._held is not None:
+        if not self._passed:
             piece = self._after_reasoning(self._held + piece)
+        elif self._held:
+            piece, self._held = self._held + piece, ""
+        if piece and self._is_marked:
+            piece = self._before_closer(piece)
         if piece:
-            self.started = True
+            self._passed.append(piece)
             self._put(piece)
 
+    def finish(self, answer: str) -> None:
+        """Pass on what is left of the whole answer."""
+        passed = "".join(self._passed)
+        if answer != passed and answer.startswith(passed):
+            self._put(answer[len(passed) :])
+
     def _after_reasoning(self, text: str) -> str:
-        if not self._thinking and (opening := OPENING_TAG.match(text)):
-            self._thinking, text = True, text[opening.end() :]
-        if self._thinking:
-            closing = CLOSING_TAG.search(text)
-            if closing is None:
-                self._held = text[-16:]
-                return ""
-            self._thinking, self._has_thought, text = False, True, text[closing.end() :]
-        self._held = text if _MAY_OPEN_REASONING.fullmatch(text) else None
-        return "" if self._held is not None else text.lstrip() if self._has_thought else text
+        while True:
+            start = text.lstrip().lstrip("\ufeff\u200b").lstrip()
+            if self._closing is not None:
+                if (closing := self._closing.search(text)) is None:
+                    self._held = text[-_LONGEST_MARKER:]
+                    return ""
+                self._closing, text = None, text[closing.end() :]
+            elif opening := OPENING_TAG.match(text):
+                self._closing, text = closing_of(opening), text[opening.end() :]
+            elif opener := next(filter(start.startswith, ANSWER_OPENERS), None):
+                text = start.removeprefix(opener)
+            elif text.startswith(_BARE_OPENING) and not self._is_marked:
+                self._closing = re.compile(_BARE_CLOSING)
+            else:
+                break
+            self._is_marked = True
+        if any(marker.startswith(start.lower()) for marker in _OPENERS):
+            self._held = text
+            return ""
+        self._held = ""
+        return text.lstrip() if self._is_marked else text
+
+    def _before_closer(self, text: str) -> str:
+        end = len(text.rstrip())
+        while (at := max(text.rfind("<", 0, end), text.rfind("[", 0, end))) >= 0:
+            if not any(closer.startswith(text[at:end]) for closer in ANSWER_CLOSERS):
+                break
+            end = len(text[:at].rstrip())
+        self._held = text[end:]
+        return text[:end]
 
 
 class TextStream(Ask):
@@ -81,11 +124,10 @@ class TextStream(Ask):
         try:
             if reply.finish == "length":
                 raise UnreadableError("it was cut off at the length limit")
-            text = without_reasoning(reply.text)
+            text = read_text(reply.text)
         except UnreadableError as error:
             raise ParseError(f"The streamed reply is incomplete: {error}.", reply.text) from None
-        if text and not answer.started:
-            self.put(text)
+        answer.finish(text)
         turn.reached = reply.checkpoint
         turn.record_exchange(self.prompt, text)
         return text

@@ -3,10 +3,10 @@
 import difflib
 import json
 import os
-import threading
 from pathlib import Path
 from typing import Any
 
+from ail._after_fork import ProcessLock
 from ail._durable.journal import error_from_data, error_to_data
 from ail._errors import AgentError, ConfigError, ScriptError
 from ail._execution import to_completion
@@ -30,7 +30,7 @@ class Cassette(ChatAgent):
     def __init__(self, path: str | os.PathLike[str], agent: object = None) -> None:
         self._path = Path(path)
         self._agent = None if agent is None else wrap(agent)
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         self._calls: list[dict[str, Any]] = []
         if self._agent is None:
             self._about, self._calls = self._load()
@@ -83,7 +83,10 @@ class Cassette(ChatAgent):
             if not self._unplayed.get(_key(asked)):
                 raise self._mismatch(asked)
             call = self._unplayed[_key(asked)].pop(0)
-        self.features = frozenset(call.get("features", self.features))
+        if "features" in call:  # recorded when one model's refusal counted for all
+            self.features = frozenset(call["features"])
+        if "learnt" in call:
+            self._learn(request.model, frozenset(call["learnt"]))
         for piece in call.get("pieces", ()):
             if emit is not None:
                 emit(piece)
@@ -113,8 +116,9 @@ class Cassette(ChatAgent):
         finally:
             if pieces:  # a key may be split between two
                 outcome["pieces"] = pieces if redact(whole := "".join(pieces)) == whole else [whole]
-            if agent.features != self.features:
-                self.features, outcome["features"] = agent.features, sorted(agent.features)
+            if (learnt := agent._features_for(request.model)) != self._features_for(request.model):
+                self._learn(request.model, learnt)
+                outcome["learnt"] = sorted(learnt)
             await to_completion(self._save, call, outcome, owner=self)
 
     def _save(self, call: dict[str, Any], outcome: dict[str, Any]) -> None:

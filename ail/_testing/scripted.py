@@ -2,10 +2,11 @@
 
 import json
 import re
-import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
+from ail._after_fork import ProcessLock
 from ail._errors import ScriptError
 from ail._execution import invoke
 from ail._messages import Message, Reply, Request, ToolCall, Usage, estimate_tokens
@@ -31,7 +32,7 @@ class _Script:
         if unknown := entries.keys() - names:
             raise TypeError(f"{min(unknown)!r} cannot be scripted. Use {', '.join(sorted(names))}.")
         self.entries = entries
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
 
     def next(self, name: str, prompt: str, is_series: Callable[[list[Any]], bool]) -> Any:
         with self._lock:
@@ -102,6 +103,8 @@ class ScriptedAgent(ChatAgent):
         self._script = _Script(script, set(_WRITERS))
         self.ui = self._default_ui = ScriptedUI(**people)
         self.calls: list[Call] = []
+        self._long_picks: dict[int, tuple[object, Any]] = {}
+        self._drawing = ProcessLock()
 
     async def complete(self, request: Request) -> Reply:
         messages = request.messages
@@ -114,7 +117,14 @@ class ScriptedAgent(ChatAgent):
             and "extract" in self._script.entries
         ):
             name = "extract"
-        value = self._script.next(name, call.prompt, lambda values: _is_series(values, request))
+        draw = partial(self._script.next, name, call.prompt, partial(_is_series, request=request))
+        if name == "pick" and len(request.among) > len(request.items):
+            with self._drawing:  # one value serves all the rounds of a pick among many options
+                if id(request.among) not in self._long_picks:
+                    self._long_picks[id(request.among)] = request.among, draw()
+            value = self._long_picks[id(request.among)][1]
+        else:
+            value = draw()
         if callable(value):
             value = await invoke(value, call, owner=self)
         written = _WRITERS[request.operation](value, request)
@@ -140,9 +150,11 @@ def _is_series(values: list[Any], request: Request) -> bool:
 
 
 def _position(value: object, request: Request) -> int:
-    if render(value) not in request.items:
-        raise ScriptError(f"{value!r} was scripted, and is not among {list(request.items)}.")
-    return request.items.index(render(value)) + 1
+    if (label := render(value)) in request.items:
+        return request.items.index(label) + 1
+    if label in request.among:  # it is in another heat, and will beat this one's winner
+        return 1
+    raise ScriptError(f"{value!r} was scripted, and is not among {list(request.items)}.")
 
 
 def _order(values: list[object], request: Request) -> str:

@@ -1,28 +1,18 @@
 """Agents made of what a team already has: a function, a LangChain model, a Pydantic AI agent."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ail._errors import ConfigError
 from ail._execution import blocking, can_block, on_loop
-from ail._messages import Finish, Reply, Request, Usage
+from ail._messages import Reply, Request, Usage
 from ail._prompts import render
 from ail.agents._chat import ChatAgent, Emit
+from ail.agents._endings import finish_of, uncut
 from ail.agents._plain import as_text, has
 
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "content_filter": "refusal",
-    "content_filtered": "refusal",
-    "guardrail_intervened": "refusal",
-    "prohibited_content": "refusal",
-    "recitation": "refusal",
-    "refusal": "refusal",
-    "safety": "refusal",
-}
+_REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 
 
 class FunctionAgent:
@@ -58,8 +48,8 @@ class LangChainAgent(ChatAgent):
     async def complete(self, request: Request) -> Reply:
         messages = [(message.role, message.content) for message in request.messages]
         if can_block():
-            return _from_langchain(await blocking(self._chat_model.invoke, messages))
-        return _from_langchain(await on_loop(self._chat_model.ainvoke, messages))
+            return _from_langchain(request, await blocking(self._chat_model.invoke, messages))
+        return _from_langchain(request, await on_loop(self._chat_model.ainvoke, messages))
 
     async def complete_streaming(self, request: Request, emit: Emit) -> Reply:
         async def read() -> Reply:
@@ -69,19 +59,25 @@ class LangChainAgent(ChatAgent):
             ):
                 chunks.append(chunk)
                 emit(str(chunk.text))
-            return _from_langchain(chunks[0] + chunks[1:] if chunks[1:] else chunks[0])
+            return _from_langchain(request, chunks[0] + chunks[1:] if chunks[1:] else chunks[0])
 
         return await on_loop(read)
 
 
-def _from_langchain(message: Any) -> Reply:
+def _from_langchain(request: Request, message: Any) -> Reply:
     details, counts = message.response_metadata, message.usage_metadata
-    reasons = map(details.get, ("finish_reason", "stop_reason", "stopReason", "done_reason"))
-    reason = next(filter(None, reasons), (details.get("incomplete_details") or {}).get("reason"))
+    reasons = (
+        *map(details.get, _REASON_KEYS),
+        (details.get("incomplete_details") or {}).get("reason"),
+    )
+    reason = next(filter(None, reasons), details.get("status") or "")
     if message.additional_kwargs.get("refusal"):
         reason = "refusal"
+    # Adding up chunks repeats a reason that came in several: "stopstop".
+    reason = re.sub(r"^(\w{3,40}?)\1+$", r"\1", str(getattr(reason, "name", reason)))
     usage = Usage(counts["input_tokens"], counts["output_tokens"]) if counts else None
-    return Reply(str(message.text), _FINISHES.get(str(reason).lower(), "stop"), usage=usage)
+    reply = Reply(str(message.text), finish_of(reason), usage=usage)
+    return uncut(request, reply, is_ollama="done_reason" in details)
 
 
 class PydanticAIAgent(ChatAgent):
@@ -104,6 +100,11 @@ class PydanticAIAgent(ChatAgent):
         )
         result = await self._agent.run(prompt, instructions=request.system, **self._options)
         usage = Usage(result.usage.input_tokens, result.usage.output_tokens)
-        return Reply(
-            render(result.output), _FINISHES.get(result.response.finish_reason, "stop"), usage=usage
-        )
+        last = result.response
+        # It has no reason of its own where it does not know the provider's.
+        reason = last.finish_reason or (last.provider_details or {}).get("finish_reason")
+        state = getattr(last, "state", "complete")
+        reply = Reply(render(result.output), finish_of(reason if state == "complete" else state))
+        reply.usage = Usage(last.usage.input_tokens)  # a run's total would hide a full window
+        uncut(request, reply, is_ollama=last.provider_name == "ollama").usage = usage
+        return reply

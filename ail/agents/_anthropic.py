@@ -5,10 +5,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ail._errors import ConfigError, ContextOverflowError
-from ail._messages import Attachment, Finish, Message, Reply, Request, ToolCall, Usage
+from ail._errors import ConfigError
+from ail._messages import Attachment, Message, Reply, Request, ToolCall, Usage
 from ail.agents._chat import Emit
 from ail.agents._chat_completions import tool_call
+from ail.agents._endings import finish_of
 from ail.agents._endpoint import JSON, Endpoint, ProviderError, transport_for
 from ail.agents._http_agent import HTTPAgent, refuses
 from ail.agents._strict import ANTHROPIC, strict_schema
@@ -16,8 +17,6 @@ from ail.agents._strict import ANTHROPIC, strict_schema
 ANTHROPIC_URL = "https://api.anthropic.com"
 API_VERSION = "2026-10-21"
 MAX_PAUSES = 8
-
-_FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
 
 
 class AnthropicAgent(HTTPAgent):
@@ -60,7 +59,7 @@ class AnthropicAgent(HTTPAgent):
         )
         self._settings = {"max_tokens": max_tokens, **(extra_body or {})}
 
-    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+    async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         system, *messages = request.messages
         payload: JSON = {
             "model": request.model or self.model,
@@ -73,7 +72,8 @@ class AnthropicAgent(HTTPAgent):
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}
                 for t in request.tools
             ]
-            return await self._offering_tools(self._send(payload | {"tools": tools}, None))
+            call = self._send(payload | {"tools": tools}, None)
+            return await self._offering_tools(request.model or self.model, call)
         if request.schema and (schema := strict_schema(request.schema, ANTHROPIC)):
             config = {
                 **payload.get("output_config", {}),
@@ -142,12 +142,8 @@ def _file(file: Attachment) -> JSON:
 
 
 def _checked(body: JSON) -> JSON:
-    if body["stop_reason"] == "model_context_window_exceeded":
-        raise ContextOverflowError("The reply ran into the end of the model's context window.")
-    if body["stop_reason"] in ("schema_enforcement_failed", None):
-        raise ProviderError(
-            f"The provider gave up on the reply: {body['stop_reason']}.", passing=True
-        )
+    if body["stop_reason"] != "pause_turn":
+        finish_of(body["stop_reason"] or "error")
     body["content"] = [
         block for block in body["content"] if block["type"] != "text" or block["text"]
     ]
@@ -170,7 +166,7 @@ def _reply(body: JSON, blocks: list[JSON], used: Usage) -> Reply:
             block.update(id=calls[-1].id, input=block.get("input") or {})
     return Reply(
         "".join(block["text"] for block in blocks if block["type"] == "text"),
-        _FINISHES.get(body["stop_reason"], "stop"),
+        finish_of(body["stop_reason"]),
         tuple(calls),
         usage=used if body.get("usage") else None,
         model=body.get("model") or "",

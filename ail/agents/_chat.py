@@ -1,6 +1,6 @@
 """The chat protocol: the one interface through which the SDK talks to any model."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from ail._errors import AgentError, AIError, ConfigError, ScriptError
@@ -37,11 +37,31 @@ class ChatAgent:
     _isolates = True
     # Replaces the terminal, so that a test with a scripted agent never waits for a keyboard.
     _default_ui: Any = None
+    # What it has learnt of models other than its own, and what it takes an untried one to have.
+    _by_model: Mapping[str, frozenset[Feature]] = {}
+    _declared: frozenset[Feature] | None = None
 
     def __init_subclass__(cls) -> None:
-        overrides = {"complete", "complete_streaming"} & vars(cls).keys()
-        if overrides and "_drivable" not in vars(cls):
+        vouched_at = _depth(cls, "_drivable")
+        if min(_depth(cls, "complete"), _depth(cls, "complete_streaming")) < vouched_at:
             cls._drivable = False
+
+    def _features_for(self, model: str) -> frozenset[Feature]:
+        if not model or model == self.model:
+            return self.features
+        return self._by_model.get(
+            model, self.features if self._declared is None else self._declared
+        )
+
+    def _learn(self, model: str, features: frozenset[Feature]) -> None:
+        """Note what one model can do, which says nothing of any other."""
+        if features == self._features_for(model):
+            return
+        if model and model != self.model:
+            self._by_model = {**self._by_model, model: features}
+        else:
+            self._declared = self.features if self._declared is None else self._declared
+            self.features = features
 
     def complete(self, request: Request) -> Reply | Awaitable[Reply]:
         """Answer one request. It may be called concurrently."""
@@ -58,15 +78,36 @@ class ChatAgent:
         return f"{type(self).__name__}({self.model!r})"
 
 
+def _depth(kind: type, name: str) -> int:
+    """How many classes up `name` is defined."""
+    classes = kind.__mro__
+    return next((n for n, each in enumerate(classes) if name in vars(each)), len(classes))
+
+
+def bypasses(agent: object, streaming: str, plain: str) -> bool:
+    """Whether the `plain` method overrides anything that the `streaming` one knows of.
+
+    It may redact or check what passes, so a stream must then go through it, and come in one piece.
+    """
+    own = getattr(agent, "__dict__", ())
+    if streaming in own:
+        return False
+    return plain in own or _depth(type(agent), plain) < _depth(type(agent), streaming)
+
+
 async def respond(agent: ChatAgent, request: Request, emit: Emit | None = None) -> Reply:
     """Get a reply from an agent. Whatever goes wrong in it is raised as an `AIError`."""
     method: Callable[..., Any] = agent.complete
     args: tuple[object, ...] = (request,)
-    if emit and type(agent).complete_streaming is not ChatAgent.complete_streaming:
+    if emit and not bypasses(agent, "complete_streaming", "complete"):
         method, args = agent.complete_streaming, (request, emit)
     reply = await guarded(method(*args) if agent._drivable else invoke(method, *args, owner=agent))
     if not isinstance(reply, Reply):
         raise AgentError(f"complete() must return a Reply, not {type(reply).__name__}.")
+    if reply.finish not in ("stop", "length", "refusal"):
+        from ail.agents._endings import finish_of
+
+        reply.finish = finish_of(reply.finish and str(reply.finish))
     return reply
 
 

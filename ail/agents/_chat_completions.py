@@ -4,16 +4,10 @@ import json
 import math
 from typing import Any
 
-from ail._messages import Attachment, Finish, Message, Reply, ToolCall, ToolSpec, Usage
+from ail._messages import Attachment, Message, Reply, ToolCall, ToolSpec, Usage
+from ail.agents._endings import finish_of, is_whole
 from ail.agents._endpoint import JSON, ProviderError
 
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_length": "length",
-    "content_filter": "refusal",
-}
-_FAILED = ("error", "abort", "insufficient_system_resource")
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
@@ -76,14 +70,12 @@ def tool_call(call_id: str | None, name: str, arguments: object, taken: list[Too
 def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
     choice = body["choices"][0]
     message, reason = choice["message"], choice.get("finish_reason")
-    if reason in _FAILED or choice.get("error"):
-        raise ProviderError(
-            f"The provider gave up on the reply: {choice.get('error') or reason}", passing=True
-        )
+    if error := choice.get("error"):
+        raise ProviderError(f"The provider gave up on the reply: {error}", passing=True)
     content, refusal = message.get("content"), message.get("refusal")
     if isinstance(content, list):
         content = _text_of(content)
-    reply = Reply(refusal or content or "", "refusal" if refusal else _FINISHES.get(reason, "stop"))
+    reply = Reply(refusal or content or "", "refusal" if refusal else finish_of(reason))
     if listed := message.get("tool_calls"):
         _add_calls(reply, message, listed)
     elif reason in ("tool_calls", "function_call"):
@@ -162,7 +154,10 @@ class Chunks:
         self._usage = event.get("usage") or self._usage
         if not (choices := event.get("choices")):
             return ""
-        self._reason = choices[0].get("finish_reason") or self._reason
+        reason = "error" if choices[0].get("error") else choices[0].get("finish_reason")
+        # Some servers write "null" until the end, or add a last "stop" whatever came before.
+        if reason and reason != "null" and is_whole(self._reason):
+            self._reason = reason
         delta = choices[0].get("delta") or {}
         content: Any = delta.get("content") or ""
         text: str = content if type(content) is str else _text_of(content)

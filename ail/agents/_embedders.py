@@ -1,9 +1,9 @@
 """The built-in embedders, for `Runtime(embedder=...)`."""
 
 import os
-import threading
 from collections.abc import Mapping
 
+from ail._after_fork import ProcessLock
 from ail._errors import require
 from ail.agents._endpoint import JSON
 from ail.agents._openai import connect
@@ -56,7 +56,7 @@ class LocalEmbedder:
         library = require("local", "sentence_transformers")
         self.name = os.fspath(model)
         self._model = library.SentenceTransformer(self.name, device=device)
-        self._lock = threading.Lock()  # its tokenizer is not thread-safe
+        self._lock = ProcessLock()  # its tokenizer is not thread-safe
 
     def embed(self, texts: list[str]) -> list[list[float]]:
         with self._lock:

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit, urlunsplit
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 JSON = dict[str, Any]
+
+HAS_STANDBY = ContextVar("ail.has_standby", default=False)
+"""Whether another agent would take this call, so that failing is better than waiting one's turn."""
 
 LONGEST_WAIT = 120.0
 _SPENT = regex(
@@ -109,6 +113,7 @@ class Endpoint:
                 protect(value.removeprefix("Bearer "))
         self.host = self._address.netloc
         self.server = ""
+        self.is_ollama = self.host.endswith(":11434")
         self._headers = {"content-type": "application/json", "user-agent": "ail-sdk", **headers}
         self._timeout = timeout
         self._max_retries = max_retries
@@ -187,6 +192,8 @@ class Endpoint:
         def stop(state: "RetryCallState") -> bool:
             deadline = DEADLINE.get()
             longest = min(LONGEST_WAIT, deadline.remaining) if deadline else LONGEST_WAIT
+            if HAS_STANDBY.get() and (failure(state).status == 429 or failure(state).wait):
+                return True
             return state.attempt_number > self._max_retries or state.upcoming_sleep > longest
 
         async def pause(seconds: float) -> None:
@@ -211,6 +218,8 @@ class Endpoint:
         self, path: str, payload: JSON | None, on_event: Callable[[str], None] | None
     ) -> JSON | None:
         while (pause := self._paused_until - time.monotonic()) > 0:
+            if HAS_STANDBY.get():
+                raise ProviderError(f"{self.host} has asked for a pause.", 429, True, pause)
             await sleep(pause)
         url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))
         try:

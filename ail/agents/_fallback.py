@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ail._errors import AgentError, ConfigError, UnsupportedFeatureError
 from ail._messages import Reply, Request
-from ail.agents._chat import ChatAgent, Emit, respond
+from ail.agents._chat import ChatAgent, Emit, Feature, respond
+from ail.agents._endpoint import HAS_STANDBY, ProviderError
 from ail.agents._wrapping import wrap
 
 
@@ -23,11 +24,13 @@ class FallbackAgent(ChatAgent):
         self._agents = [wrap(agent) for agent in agents]
         self.model, self.provider = self._agents[0].model, self._agents[0].provider
         self._isolates = all(agent._isolates for agent in self._agents)
-        self._update_features()
+        self.features = self._features_for("")
 
-    def _update_features(self) -> None:
-        first, *others = (agent.features for agent in self._agents)
-        self.features = first.intersection(*(features | {"model"} for features in others))
+    def _features_for(self, model: str) -> frozenset[Feature]:
+        first, *others = self._agents
+        return first._features_for(model).intersection(
+            *(agent._features_for("") | {"model"} for agent in others)
+        )
 
     async def complete(self, request: Request) -> Reply:
         return await self.complete_streaming(request, None)
@@ -42,19 +45,28 @@ class FallbackAgent(ChatAgent):
                 emit(text)
 
         failures: list[AgentError] = []
-        for agent in self._agents:
+        # Each agent, and whether another would follow it. One that has a standby waits out no 429.
+        line = [(agent, agent is not self._agents[-1]) for agent in self._agents]
+        throttled: list[tuple[ChatAgent, bool]] = []
+        for agent, has_standby in line:
+            asked = request if agent is self._agents[0] else replace(request, model="")
+            token = HAS_STANDBY.set(has_standby or HAS_STANDBY.get())
             try:
-                reply = await respond(agent, request, pass_on if emit else None)
+                reply = await respond(agent, asked, pass_on if emit else None)
             except AgentError as error:
                 if began or isinstance(error, UnsupportedFeatureError):
                     raise
                 failures.append(error)
-                request = replace(request, model="")
+                if error.status == 429 and has_standby and isinstance(error, ProviderError):
+                    throttled += [(agent, False)] if error.passing else []
+                elif error.status != 429 and len(failures) == len(self._agents):
+                    line += throttled[:1]  # the standbys are down, so it is worth the wait
             else:
-                reply.model = reply.model or request.model or agent.model
+                reply.model = reply.model or asked.model or agent.model
                 return reply
             finally:
-                self._update_features()
+                HAS_STANDBY.reset(token)
+                self.features = self._features_for("")
         for earlier in failures[:-1]:
             failures[-1].add_note(f"An earlier agent failed too: {earlier}")
         raise failures[-1]

@@ -7,6 +7,7 @@ from ail._errors import UnsupportedFeatureError
 from ail._messages import Reply, Request
 from ail.agents import _llama_cpp
 from ail.agents._chat import ChatAgent, Emit
+from ail.agents._endings import uncut
 from ail.agents._endpoint import Endpoint, ProviderError
 
 _REFUSALS = {
@@ -29,7 +30,7 @@ class HTTPAgent(ChatAgent):
     def __init__(self, model: str, endpoint: Endpoint) -> None:
         self.model = model
         self._endpoint = endpoint
-        self._tools_arrive = False
+        self._tools_arrive: set[str] = set()
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()
@@ -37,10 +38,13 @@ class HTTPAgent(ChatAgent):
     def complete(self, request: Request) -> Awaitable[Reply]:
         return self.complete_streaming(request, None)
 
-    def complete_streaming(self, request: Request, emit: Emit | None) -> Awaitable[Reply]:
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        return uncut(request, await self._answer(request, emit), self._endpoint.is_ollama)
+
+    async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         raise NotImplementedError
 
-    async def _offering_tools(self, call: Awaitable[Reply]) -> Reply:
+    async def _offering_tools(self, model: str, call: Awaitable[Reply]) -> Reply:
         """The reply to a request with tools, unless it turns out that the model never saw them."""
         try:
             reply = await call
@@ -50,10 +54,10 @@ class HTTPAgent(ChatAgent):
         else:
             if (
                 reply.tool_calls
-                or self._tools_arrive
+                or model in self._tools_arrive
                 or await _llama_cpp.passes_tools_on(self._endpoint)
             ):
-                self._tools_arrive = True
+                self._tools_arrive.add(model)
                 return reply
-        self.features -= {"tools"}
-        raise UnsupportedFeatureError(f"{self.model} does not take tools natively.")
+        self._learn(model, self._features_for(model) - {"tools"})
+        raise UnsupportedFeatureError(f"{model} does not take tools natively.")

@@ -17,6 +17,7 @@ import anyio
 import anyio.lowlevel
 import httpx2
 
+from ail._after_fork import abandon, in_child
 from ail._errors import ConfigError
 from ail._execution import blocking, on_loop
 from ail.agents._transport import (
@@ -138,6 +139,16 @@ def wrapped(
 _ANY_REQUEST = httpx2.Request("POST", "/")
 
 
+def leave_to_parent(client: Any) -> None:
+    """Empty a client's pools, unclosed, in a forked child. httpx2 has no public way to do that."""
+    for transport in (client._transport, *client._mounts.values()):
+        pool: Any = getattr(transport, "_pool", None)
+        if hasattr(pool, "_connections"):
+            abandon(pool._connections)
+            pool._connections, pool._requests = [], []
+            pool._optional_thread_lock = type(pool._optional_thread_lock)()
+
+
 class GivenClient:
     """The user's own httpx2 client, with its proxies, certificates and hooks. They close it."""
 
@@ -145,6 +156,7 @@ class GivenClient:
         if not isinstance(client, httpx2.Client | httpx2.AsyncClient):
             raise ConfigError('http_client must be "aiohttp", or a client of httpx2.')
         self._client = client
+        in_child(client, leave_to_parent)
 
     async def send(self, call: Call) -> Response:
         client = self._client

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from ail._after_fork import ProcessLock
 from ail._errors import require
 from ail._execution import blocking
 from ail._gate import Gate
@@ -40,7 +41,7 @@ class LocalAgent(ChatAgent):
         if self._transformer.can_rewind:
             self.features |= {"scoring"}
         self._gate = Gate()
-        self._computing = threading.Lock()  # held by an abandoned call until its next token
+        self._computing = ProcessLock()  # held by an abandoned call until its next token
         self._scores = ScoreCache()
 
     async def complete(self, request: Request) -> Reply:

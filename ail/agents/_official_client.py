@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
+from ail._after_fork import in_child
 from ail._errors import ConfigError
 from ail._execution import blocking, on_loop
-from ail.agents._httpx2 import areceive, receive
+from ail.agents._httpx2 import areceive, leave_to_parent, receive
 from ail.agents._transport import Call, NetworkError, Response
 
 
@@ -26,6 +27,7 @@ class OfficialClient:
             default_headers=headers,
             timeout=timeout or client.timeout,
         )
+        in_child(self._client._client, leave_to_parent)
         self._base = urlsplit(str(client.base_url)).path.rstrip("/")
 
     async def send(self, call: Call) -> Response:

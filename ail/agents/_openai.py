@@ -54,7 +54,7 @@ class OpenAIAgent(HTTPAgent):
     """A model behind an OpenAI-compatible API.
 
     If the server turns out to lack a feature (schemas, tools, token probabilities), the agent
-    learns that from its first refusal and asks in a plainer way.
+    learns that from its first refusal and asks that model in a plainer way.
 
     Args:
         model: the model's name.
@@ -108,11 +108,12 @@ class OpenAIAgent(HTTPAgent):
             self.features |= {"logprobs"}
         self._temperature, self._max_tokens = temperature, max_tokens
         self._extra_body = dict(extra_body or {})
-        self._json_mode = self._vendor.json_mode
+        self._json_modes: dict[str, JSONMode] = {}
+        endpoint.is_ollama |= self._vendor.name == "ollama"
         self._needs_responses: set[str] = set()
         self._scores = ScoreCache()
 
-    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+    async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         if request.tools:
             return await self._with_tools(request)
         if request.prefill is not None:
@@ -120,13 +121,14 @@ class OpenAIAgent(HTTPAgent):
             return await self._scores.score(request, measure)
         if request.choices:
             return await self._decide(request)
-        mode, lasting = self._json_mode, True
+        model = request.model or self.model
+        mode, lasting = self._json_modes.get(model, self._vendor.json_mode), True
         while True:
             payload = self._payload(request)
             if request.schema is not None and mode != "text":
                 payload["response_format"] = _response_format(mode, request.schema)
             try:
-                reply = await self._chat(payload, emit)
+                reply = await self._chat(model, payload, emit)
             except ProviderError as error:
                 if "response_format" not in payload or not refuses(error, "format"):
                     raise
@@ -134,7 +136,7 @@ class OpenAIAgent(HTTPAgent):
                 mode = _NEXT_MODE[mode]
             else:
                 if lasting and request.schema is not None:
-                    self._json_mode = mode
+                    self._json_modes[model] = mode
                 return reply
 
     def _payload(self, request: Request) -> JSON:
@@ -154,27 +156,32 @@ class OpenAIAgent(HTTPAgent):
         payload.update(self._extra_body)
         return payload
 
-    async def _chat(self, payload: JSON, emit: Emit | None) -> Reply:
+    async def _chat(self, model: str, payload: JSON, emit: Emit | None) -> Reply:
         if emit is None:
-            return await self._endpoint.request("chat/completions", payload, self._parse)
+            parse = partial(self._parse, model)
+            return await self._endpoint.request("chat/completions", payload, parse)
         payload |= {"stream": True, "stream_options": {"include_usage": True}}
         return await self._endpoint.stream(
             "chat/completions", payload, wire.Chunks, wire.parse, emit
         )
 
-    def _parse(self, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
-        if self._endpoint.server == _llama_cpp.SERVER and "logprobs" in self.features:
+    def _parse(self, model: str, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
+        if body.get("system_fingerprint") == "fp_ollama":
+            self._endpoint.is_ollama = True
+        if self._endpoint.server == _llama_cpp.SERVER:
+            known = self._features_for(model)
             # A model that reasons first cannot be made to start with the text to be scored.
-            reasons = wire.has_reasoning(body)
-            self.features = (
-                self.features - {"logprobs", "scoring"} if reasons else self.features | {"scoring"}
-            )
+            if wire.has_reasoning(body):
+                self._learn(model, known - {"logprobs", "scoring"})
+            elif "logprobs" in known:
+                self._learn(model, known | {"scoring"})
         return wire.parse(body, choices)
 
     async def _decide(self, request: Request) -> Reply:
-        limit = 1 if "scoring" in self.features else DECISION_TOKENS
+        model = request.model or self.model
+        limit = 1 if "scoring" in self._features_for(model) else DECISION_TOKENS
         asked = {"logprobs": True, "top_logprobs": 20, self._vendor.token_limit_field: limit}
-        parse = partial(self._parse, choices=request.choices)
+        parse = partial(self._parse, model, choices=request.choices)
         try:
             reply = await self._endpoint.request(
                 "chat/completions", self._payload(request) | asked, parse
@@ -183,9 +190,9 @@ class OpenAIAgent(HTTPAgent):
             if error.status not in (400, 403, 422, 501):
                 raise
             # Servers word this refusal in many ways, so the test is whether a plain request works.
-            reply = await self._chat(self._payload(request), None)
+            reply = await self._chat(model, self._payload(request), None)
         if not reply.logprobs:
-            self.features -= {"logprobs", "scoring"}
+            self._learn(model, self._features_for(model) - {"logprobs", "scoring"})
         return reply
 
     async def _with_tools(self, request: Request) -> Reply:
@@ -195,7 +202,7 @@ class OpenAIAgent(HTTPAgent):
             return await self._endpoint.request("responses", payload, _responses.parse)
         payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
         try:
-            return await self._offering_tools(self._chat(payload, None))
+            return await self._offering_tools(model, self._chat(model, payload, None))
         except ProviderError as error:
             if "/v1/responses" not in str(error):
                 raise

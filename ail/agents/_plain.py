@@ -10,7 +10,7 @@ from ail._errors import AgentError
 from ail._execution import blocking, invoke, is_async, on_loop
 from ail._fencing import fence, has_role, has_structure
 from ail._messages import Message, Reply, Request, as_chat
-from ail.agents._chat import ChatAgent, Emit
+from ail.agents._chat import ChatAgent, Emit, bypasses
 
 
 def has(agent: object, *methods: str) -> bool:
@@ -77,7 +77,7 @@ class PlainAgent(ChatAgent):
         """Wait, if need be, for the thread that holds `running` to leave the agent."""
 
     async def send(self, message: str, emit: Emit | None) -> Reply:
-        if emit is not None and has(self.agent, "stream"):
+        if emit and has(self.agent, "stream") and not bypasses(self.agent, "stream", "send"):
             return Reply(await self._stream(message, emit))
         text = await invoke(self.agent.send, message, owner=self.agent, awaits=self.awaits)
         return Reply(_text(text))

@@ -8,6 +8,7 @@ import functools
 import os
 import weakref
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import anyio
@@ -107,8 +108,8 @@ class PooledTransport:
 
     def _send_here(self, request: httpcore2.Request, call: Call) -> Response:
         if self._pid != os.getpid():  # the parent of a fork is still using them
+            _close_all(self._idle)  # this ends only the child's own handles
             self._pid = os.getpid()
-            _close_all(self._idle)
         while True:
             try:
                 connection = self._idle.pop()
@@ -191,8 +192,9 @@ def _needs_decoding(headers: dict[str, str], call: Call) -> bool:
 
 
 def _close_all(idle: deque[Any]) -> None:
-    while idle:
-        idle.pop().close()
+    with suppress(IndexError):
+        while True:
+            idle.pop().close()
 
 
 _ssl_context = functools.cache(

@@ -1,7 +1,8 @@
 """The wire format of OpenAI's Responses API, which some models need for tools."""
 
-from ail._messages import Finish, Message, Reply, Request, ToolCall, Usage
+from ail._messages import Message, Reply, Request, ToolCall, Usage
 from ail.agents._chat_completions import data_url, tool_call
+from ail.agents._endings import finish_of
 from ail.agents._endpoint import JSON, ProviderError
 
 
@@ -61,9 +62,13 @@ def parse(body: JSON) -> Reply:
             item.update(call_id=calls[-1].id, arguments=calls[-1].arguments)
         elif item["type"] == "message":
             parts += item["content"]
+        if item["type"] != "reasoning" and item.get("status") == "incomplete":
+            status = "incomplete"
     reason = (body.get("incomplete_details") or {}).get("reason")
-    finish: Finish = "length" if status == "incomplete" else "stop"
-    if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
+    finish = finish_of(reason or status)
+    if finish == "stop" and status == "incomplete":
+        finish = "length"
+    if any(part["type"] == "refusal" for part in parts):
         finish = "refusal"
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     reply = Reply(text, finish, tuple(calls), model=body.get("model") or "")

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import inspect
-import os
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -14,18 +13,19 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from ail._after_fork import ProcessLock
 from ail._deadline import DEADLINE
 from ail._errors import ConfigError
 from ail._execution import (
-    Portal,
     blocking,
     can_block,
     current_portal,
     drive,
     hosted,
     is_async,
-    on_loop,
+    spawn,
     to_completion,
+    wait,
 )
 from ail._gate import Gate, Ticket
 from ail._messages import Checkpoint, Message, Reply, Request
@@ -46,17 +46,8 @@ class _Custody:
 
 
 _custodies: WeakValueDictionary[int, _Custody] = WeakValueDictionary()
-_registering = threading.Lock()
+_registering = ProcessLock()
 _held: ContextVar[tuple[Ticket, ...]] = ContextVar("ail.held_agents", default=())
-
-
-def _unlock_after_fork() -> None:
-    for custody in _custodies.values():
-        custody.gate = Gate()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_after_fork)
 
 
 class LockedAgent(PlainAgent):
@@ -85,7 +76,7 @@ class LockedAgent(PlainAgent):
     async def prepare(self) -> None:
         await self.method("reset")
 
-    async def clean_up(self) -> None:
+    async def clean_up(self, is_final: bool) -> None:
         await self.method("reset")
 
     async def answer(self, request: Request, emit: Emit | None) -> Reply:
@@ -99,15 +90,22 @@ class LockedAgent(PlainAgent):
 
         async def between() -> T:
             await self.prepare()
+            succeeded = False
             try:
-                return await job()
+                result = await job()
+                succeeded = True
             finally:
-                await self._shielded(self.clean_up)
+                await self._shielded(partial(self.clean_up, succeeded))
+            return result
 
         return await self.alone(between)
 
     async def alone(self, job: Callable[[], Awaitable[T]]) -> T:
-        """Run `job` holding the agent's lock, which stays held until the job really ends."""
+        """Run `job` holding the agent's lock, which stays held until the job really ends.
+
+        A caller that gives up does not cancel the job: a thread that the agent had started would
+        run on, and write into the next user's history.
+        """
         gate, is_inline = self._custody.gate, can_block() and not self.awaits
         if any(map(gate.is_held_by, _held.get())):
             raise ConfigError(
@@ -134,25 +132,31 @@ class LockedAgent(PlainAgent):
             await gate.enter(ticket)
             if is_inline:
                 result = await holding()
+            elif self.awaits:
+                outcome, _ = await spawn(holding)
+                result = await wait(outcome)
             else:
-                result = await (
-                    on_loop(holding) if self.awaits else hosted(self._in_one_thread, holding)
-                )
+                result = await hosted(self._in_one_thread, holding)
         finally:
             if is_inline or duty.acquire(blocking=False):
                 gate.leave(ticket)
         return result
 
     async def _in_one_thread(self, holding: Callable[[], Any]) -> Any:
-        portal: Portal = partial(anyio.from_thread.run, token=anyio.lowlevel.current_token())
+        token = anyio.lowlevel.current_token()
+
+        def portal(step: Callable[[], Awaitable[Any]]) -> Any:
+            return anyio.from_thread.run(self._shielded, step, token=token)
+
         return await blocking(lambda: drive(holding(), portal), owner=self.agent)
 
     @staticmethod
-    async def _shielded(step: Callable[[], Awaitable[None]]) -> None:
+    async def _shielded(step: Callable[[], Awaitable[T]]) -> T:
         if current_portal() is not None:
             return await step()
         with anyio.CancelScope(shield=True):
-            await step()
+            result = await step()
+        return result
 
 
 class SnapshotAgent(LockedAgent):
@@ -164,9 +168,10 @@ class SnapshotAgent(LockedAgent):
         else:
             self._custody.owed.append(await self._save())
 
-    async def clean_up(self) -> None:
+    async def clean_up(self, is_final: bool) -> None:
         await self._restore(self._custody.owed[0])
-        self._custody.owed.clear()
+        if is_final:  # what a failed call left running may still write, so it is put back again
+            self._custody.owed.clear()
 
     async def converse(self, request: Request, emit: Emit | None) -> Reply:
         system: str | None = request.system

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import anyio
 import anyio.lowlevel
 
+from ail._after_fork import abandon, in_child
 from ail._execution import hosted
 
 T = TypeVar("T")
@@ -70,6 +71,13 @@ class PerLoop(Generic[T]):
     def __init__(self, make: Callable[[], T], close: Callable[[T], Awaitable[object]]) -> None:
         self._make, self._close = make, close
         self._held: dict[object, tuple[T, AsyncGenerator[None, None]]] = {}
+        in_child(self, PerLoop._leave_to_parent)
+
+    def _leave_to_parent(self) -> None:
+        # Closing a socket here would take it off the parent's loop, whose selector is shared.
+        if self._held:
+            abandon(self._held)
+            self._held = {}
 
     async def get(self) -> T:
         key = os.getpid(), anyio.lowlevel.current_token().native_token

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+from ail._after_fork import in_child
 from ail._errors import ConfigError
 from ail._execution import blocking, is_async
 from ail._messages import Reply, Request
 from ail.agents._chat import ChatAgent, Emit, respond
 from ail.agents._plain import PlainAgent, has
+from ail.agents._reuse import HandedOut
 from ail.agents._stateful import LockedAgent, SnapshotAgent
 
 
@@ -52,25 +54,32 @@ class FactoryAgent(ChatAgent):
                 "agent_factory must be a plain function or class that makes an agent."
             )
         self._factory = factory
-        self._latest: object = None
+        self._handed_out = HandedOut()
+        self._serves_users = False
         first = self._make()  # shows at once what the agents can do; it serves the first call
         self._unused = [first]
+        in_child(self, lambda factory: factory._unused.clear())
         self.features, self.model, self.provider = first.features, first.model, first.provider
 
     def _make(self) -> ChatAgent:
         agent = self._factory()
-        if isinstance(agent, ChatAgent):
-            return agent
-        _require_send(agent)
-        if agent is self._latest:
-            raise ConfigError("agent_factory returned the same object twice. Make a new one.")
-        self._latest = agent
-        return _FreshAgent(agent)
+        if not isinstance(agent, ChatAgent):
+            _require_send(agent)
+        reused = self._handed_out.again(agent)
+        if reused and (self._serves_users or reused[0] is agent):
+            name = getattr(reused[0], "__name__", type(reused[0]).__name__)
+            raise ConfigError(
+                f"agent_factory handed out the same object twice ({name}), so its history could "
+                "pass from one user to the next. Make a new one each time or, if it keeps no "
+                "history, give it or its wrapper `stateless = True`."
+            )
+        return agent if isinstance(agent, ChatAgent) else _FreshAgent(agent)
 
     async def complete(self, request: Request) -> Reply:
         return await self.complete_streaming(request, None)
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        self._serves_users = self._serves_users or request.has_user
         try:
             agent = self._unused.pop()
         except IndexError:
@@ -78,7 +87,7 @@ class FactoryAgent(ChatAgent):
         try:
             return await respond(agent, request, emit)
         finally:
-            self.features = agent.features
+            self._learn(request.model, agent._features_for(request.model))
 
 
 class _FreshAgent(PlainAgent):
