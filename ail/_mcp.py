@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -91,26 +92,29 @@ class MCPServer:
         async def call(**arguments: Any) -> Any:
             if self._client is None:
                 raise ConfigError("This MCP server's `with` block has ended.")
+            if self._pid != os.getpid():
+                raise ConfigError(
+                    "This MCP connection was opened before a fork. Open one in each process."
+                )
             try:
                 result = await self._client.call_tool(name, arguments)
             except Exception as error:
                 raise _failure(error) from error
-            text = "\n".join(_text(part) for part in result.content)
             if result.is_error:
-                raise ToolError(text)
+                raise ToolError(_as_text(result))
             data = result.structured_content
-            # That is how the official SDK wraps a list or a scalar, whose text alone is ambiguous.
-            return (
-                data["result"]
-                if isinstance(data, dict) and list(data) == ["result"]
-                else text or data
-            )
+            if data is None or _besides_data(result):
+                return _as_text(result) or None
+            if _is_wrapped(data):
+                return data["result"]
+            return _as_text(result) if result.content else data
 
         return call
 
     async def __aenter__(self) -> Toolbox:
         ready: Promise[Toolbox] = Promise()
         self._closing: Promise[None] = Promise()
+        self._pid = os.getpid()
         self._ended, cancel = await spawn(functools.partial(self._serve, ready))
 
         def fail_if_not_ready(ended: Promise[None]) -> None:
@@ -125,8 +129,9 @@ class MCPServer:
 
     async def __aexit__(self, *exception: object) -> None:
         self._client = None
-        self._closing.set_result(None)
-        await settled(self._ended)
+        if self._pid == os.getpid():  # a forked child leaves the connection to its parent
+            self._closing.set_result(None)
+            await settled(self._ended)
 
     def __enter__(self) -> Toolbox:
         if self._drive is None:
@@ -144,8 +149,43 @@ def _names(names: Iterable[str]) -> set[str]:
 
 
 def _text(part: Any) -> str:
-    text = getattr(getattr(part, "resource", part), "text", None)
-    return f"({part.type} content, not shown)" if text is None else str(text)
+    if part.type == "resource_link":
+        about = filter(None, (part.title or part.name, part.mime_type, part.description))
+        return f"Link: {part.uri} ({'; '.join(about)})"
+    resource = getattr(part, "resource", part)
+    if (text := getattr(resource, "text", None)) is not None:
+        return str(text) if resource is part else f"Resource: {resource.uri}\n{text}"
+    return f"({getattr(resource, 'uri', part.type)} content, not shown)"
+
+
+def _is_wrapped(data: object) -> bool:
+    """That is how the official SDK sends a list or a scalar, whose text alone is ambiguous."""
+    return isinstance(data, dict) and list(data) == ["result"]
+
+
+def _besides_data(result: Any) -> bool:
+    """Whether the content is anything but the structured content over again."""
+    data, texts = result.structured_content, [_text(part) for part in result.content]
+    value = data["result"] if _is_wrapped(data) else data
+    spellings = [[], [data], [value], value if isinstance(value, list) else []]
+    return not any(
+        len(texts) == len(values) and all(map(_spells, texts, values)) for values in spellings
+    )
+
+
+def _spells(text: str, value: object) -> bool:
+    try:
+        return text == value or bool(json.loads(text) == value)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _as_text(result: Any) -> str:
+    """All that a result says, and none of it twice."""
+    lines, data = [_text(part) for part in result.content], result.structured_content
+    if data is not None and not any(_spells(line, data) for line in lines):
+        lines.append(json.dumps(data, ensure_ascii=False))
+    return "\n".join(lines)
 
 
 def _failure(error: BaseException | None) -> AIError:

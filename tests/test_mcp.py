@@ -2,7 +2,9 @@ import sys
 
 import pytest
 import wire
+from mcp.server import MCPServer
 from mcp_server import server
+from mcp_types import CallToolResult, ResourceLink, TextContent
 from support import ROOT, Replies, both, free_port, listening
 
 import ail
@@ -67,3 +69,30 @@ async def test_clashes_and_misuse():
     with pytest.raises(ail.ToolError, match="MCP server failed"):
         async with ai.mcp([sys.executable, "-c", "pass"]):
             pass
+
+
+LINK = ResourceLink(name="sales", uri="file:///sales.csv")
+
+
+@pytest.mark.parametrize(
+    ("content", "data", "expected"),
+    [
+        ([LINK], None, "Link: file:///sales.csv (sales)"),
+        (["One hit."], {"ids": ["Z9"]}, 'One hit.\n{"ids": ["Z9"]}'),
+        ([LINK], {"result": 0}, 'Link: file:///sales.csv (sales)\n{"result": 0}'),
+        (['{ "a": 1 }'], {"a": 1}, '{ "a": 1 }'),
+        (["a", "2"], {"result": ["a", 2]}, ["a", 2]),
+        ([], {"a": 1}, {"a": 1}),
+    ],
+)
+def test_all_of_a_result_is_kept_and_none_of_it_twice(content, data, expected):
+    own = MCPServer("own")
+
+    @own.tool()
+    def search() -> CallToolResult:
+        parts = [TextContent(text=part) if isinstance(part, str) else part for part in content]
+        return CallToolResult(content=parts, structured_content=data)
+
+    ai = ail.Runtime(ScriptedAgent(act=("search", {})))
+    with ai.mcp(own) as tools:
+        assert ai.conversation(tools=[tools]).act("Go").calls[0].result == expected
