@@ -15,7 +15,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from ail._errors import ConfigError, UnreadableError
 from ail._messages import JSONSchema
-from ail._reading.conform import MemberName, conform, resolve
+from ail._reading.conform import MemberName, Source, conform, resolve
 from ail._record import Record
 
 T = TypeVar("T")
@@ -45,12 +45,13 @@ class Target:
         self.is_wrapped = resolve(schema, schema).get("type") != "object"
         self._validate = validate
 
-    def build(self, data: Any) -> Any:
+    def build(self, data: Any, source: Source | None = None) -> Any:
         """A value from parsed JSON. Raises UnreadableError with the reason if it does not fit."""
         from pydantic_core import ValidationError
 
+        fitted = conform(data, self.schema, self.schema, source or Source())
         try:
-            return self._validate(json.dumps(conform(data, self.schema, self.schema)))
+            return self._validate(json.dumps(fitted))
         except ValidationError as error:
             problems = error.errors(include_url=False, include_input=False)[:5]
             reasons = (f"{'.'.join(map(str, p['loc'])) or 'value'}: {p['msg']}" for p in problems)

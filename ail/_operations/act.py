@@ -72,6 +72,7 @@ class Act(Operation[ActResult]):
     async def _decide(
         self, turn: Turn, toolbox: Toolbox, rounds: list[_Round]
     ) -> tuple[Reply, str | list[Intent]]:
+        seen = "\n".join([self.prompt, *(output for each in rounds for output in each.outputs)])
         # A small model that is offered tools natively seldom calls one.
         if turn.supports("tools") and not await needs_help(turn):
             request = turn.request(self.prompt, tools=toolbox.specs)
@@ -80,7 +81,7 @@ class Act(Operation[ActResult]):
                 first = await turn.send(request)
                 if first.tool_calls or not await needs_help(turn):
                     return await turn.read(
-                        request, lambda r: (r, read_native_action(r, toolbox)), first
+                        request, lambda r: (r, read_native_action(r, toolbox, seen)), first
                     )
         if turn.supports("scoring"):
             return Reply(), await choose_by_score(turn, self.task, toolbox, _log(rounds))
@@ -93,7 +94,7 @@ class Act(Operation[ActResult]):
             frame, schema=reply_schema(toolbox) if turn.supports("schema") else None
         )
         request.turns += tuple(message for each in rounds for message in _prompted_turns(each))
-        return await turn.read(request, lambda r: (r, read_action(r.text, toolbox)))
+        return await turn.read(request, lambda r: (r, read_action(r.text, toolbox, seen)))
 
     def _result(
         self, turn: Turn, text: str, uses: list[ToolUse], rounds: list[_Round], finished: bool

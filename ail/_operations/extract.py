@@ -9,6 +9,7 @@ from ail._operations.copying import copy_from, should_copy
 from ail._operations.sort import Sort
 from ail._pending import resolved
 from ail._prompts import Text, data, instruction, render, sections
+from ail._reading.prose_phrases import NULL_TEXT
 from ail._reading.typed import read_typed
 from ail._types import Sorted, Target, target_of
 
@@ -54,8 +55,15 @@ class Extract(Operation[Any]):
             reply = await turn.send(request := turn.request(frame, schema=target.as_object))
             # An agent may have learnt only from that reply what its server can do.
             if not await should_copy(turn):
+                first = iter([True])
+                # The hint may name a value too, as in 'Write "N/A" if there is none'.
+                said = f"{source}\n{self.hint}" if NULL_TEXT.search(self.hint) else source
                 return await turn.read(
-                    request, lambda r: read_typed(r.text, target, source, constrained), reply
+                    request,
+                    lambda r: read_typed(
+                        r.text, target, said, constrained, wary=next(first, False)
+                    ),
+                    reply,
                 )
         return await copy_from(turn, source, self.hint, target)
 

@@ -10,6 +10,7 @@ from ail._execution import gather
 from ail._messages import Reply
 from ail._operations.base import Operation, Turn
 from ail._operations.windows import numbered, render_items, self_numbered, window_size
+from ail._patterns import regex
 from ail._prompts import Text, sections
 from ail._reading.text import half_width, short_answer
 from ail._reading.typed import read_typed
@@ -17,6 +18,7 @@ from ail._types import target_of
 
 WINDOW = 20
 FORMAT = "Return only a JSON array of the item numbers in sorted order, each exactly once."
+_BARE_ORDER = regex(r"\d{1,6}(?:[\s,、>]+\d{1,6})+[.。]?")
 
 
 class Sort(Operation[list[Any]]):
@@ -94,7 +96,9 @@ class Sort(Operation[list[Any]]):
 
 def _numbers(reply: str) -> list[int]:
     text = half_width(short_answer(reply))
-    if re.fullmatch(r"\d{1,6}(?:[\s,、>]+\d{1,6})+[.。]?", text):
-        return [int(number) for number in re.findall(r"\d+", text)]
-    numbers: list[int] = read_typed(text, target_of(list[int]))
-    return numbers
+    order, blank, reason = text.partition("\n\n")
+    if _BARE_ORDER.fullmatch(order.strip()) and not _BARE_ORDER.search(reason[:20]):
+        numbers = ", ".join(re.findall(r"\d+", order))
+        text = f"[{numbers}]{blank}{reason}"
+    ranking: list[int] = read_typed(text, target_of(list[int]))
+    return ranking

@@ -7,8 +7,7 @@ from ail._operations.decision import weigh_labels
 from ail._operations.evidence import needs_help, weigh_claim
 from ail._operations.pick import Pick
 from ail._prompts import Text, sections
-from ail._reading.actions import Intent, intent_of
-from ail._reading.text import read_text
+from ail._reading.actions import Intent, intent_of, read_answer
 from ail._tools import Tool, Toolbox
 
 # A task given to `act` usually does want a tool, so it takes clear evidence to use none.
@@ -51,7 +50,7 @@ async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) ->
         # Left to itself, a small model writes on until it is cut off.
         brief = "\n\nAnswer in one short sentence." if await needs_help(turn) else ""
         request = turn.request(situation + brief, ASSISTANT)
-        return await turn.read(request, lambda reply: read_text(reply.text))
+        return await turn.read(request, lambda reply: read_answer(reply.text, toolbox))
     if not tool.spec.parameters.get("properties"):
         return [intent_of(tool.name, None, toolbox)]
     frame = sections(
@@ -60,7 +59,9 @@ async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) ->
         ("Output Format", "The tool's arguments, as JSON."),
     )
     request = turn.request(frame, schema=tool.spec.parameters)
-    return [await turn.read(request, lambda reply: intent_of(tool.name, reply.text, toolbox))]
+    return [
+        await turn.read(request, lambda reply: intent_of(tool.name, reply.text, toolbox, situation))
+    ]
 
 
 def _summary(tool: Tool) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ail._errors import UnreadableError
@@ -13,21 +14,25 @@ from ail._reading.text import ANY_TAG, after_opening_reasoning, folded, half_wid
 MAX_CHARS = 16_000_000
 MAX_LOOSE_CHARS = 100_000
 MAX_DEPTH = 100
-MAX_VALUES = 50
+MAX_PIECES = 200  # of those that are not well-formed lines of JSON
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"?|(?<![\w'])'(?:[^'\\]++|\\.)*+'?|“[^”]*+”?"""
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
-_STRUCTURE = regex(rf"{_STRING}|{_COMMENT}|[\[\]{{}}［］｛｝]", re.DOTALL)
+_STRUCTURE = regex(rf"{_STRING}|{_COMMENT}|[\[\]{{}}［］｛｝()]", re.DOTALL)
 _TOKEN = regex(
     rf"(?P<string>{_STRING})|(?P<comment>{_COMMENT})|(?P<word>[^\W\d]\w*+)"
-    r"|(?P<number>[-+－]?(?:\d++[.．]?\d*+|\.\d++)(?:[eE][-+]?\d++)?)|(?P<mark>[:：，［］｛｝])",
+    r"|(?P<grouped>[:：] *+-?[1-9]\d{0,2}(?:,\d{3})++(?:\.\d++)?)"
+    r"|(?P<number>[-+－]?(?:\d++[.．]?\d*+|\.\d++)(?:[eE][-+]?\d++)?)|(?P<mark>[:：，［］｛｝()])",
     re.DOTALL,
 )
 _PROSE_EVENT = regex(rf"{ANY_TAG.pattern}|(?P<bracket>[\[\]{{}}［］｛｝])")
+_TUPLE = regex(
+    r"""(?:^|[:：`是为]|\bis|\bare) ?(?P<bracket>\()(?=\s*+[-\d"'(\[{TF])""", re.MULTILINE
+)
 _KNOWN_ESCAPES = regex(r"""(?:[^\\]++|\\["'\\/bfnrtu])*+""")
 _LOOKS_LIKE_DATA = regex(r"""["“:：,，]|\W'""")
-_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
-_OPENERS, _CLOSERS = "[{［｛", "]}］｝"
+_FROM_PYTHON = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]"}
+_OPENERS, _CLOSERS = "[{［｛(", "]}］｝)"
 
 
 class Number(float):
@@ -59,16 +64,45 @@ _STRICT = json.JSONDecoder(
 
 def find_json(reply: str) -> tuple[list[Any], str]:
     """The JSON values in a reply, outside its reasoning, and the prose that surrounds them."""
+    values, gaps = split_json(reply)
+    return values, "".join(gaps)
+
+
+def split_json(reply: str) -> tuple[list[Any], list[str]]:
+    """The JSON values in a reply, and the prose before each and after the last."""
     if len(reply) > MAX_CHARS:
         raise UnreadableError(f"it is longer than {MAX_CHARS} characters")
     text = after_opening_reasoning(reply).strip().removeprefix("\ufeff")
     try:
-        values, prose = [_STRICT.decode(text)], ""
+        values, gaps = [_STRICT.decode(text)], ["", ""]
     except (ValueError, RecursionError):
-        values, prose = _search(text)
+        values, gaps = _search(text)
     if text.count("[") + text.count("{") > MAX_DEPTH:
         _check_depth(values)
-    return values, prose
+    return values, gaps
+
+
+def json_at(text: str, start: int) -> tuple[Any, int]:
+    """The value whose bracket is at `start`, and where it ends."""
+    value, end = _Scan(text).bracketed(start)
+    if value is None:
+        raise UnreadableError("it is not valid JSON")
+    _check_depth([value])
+    return value, end
+
+
+def find_tuple(text: str) -> tuple[list[Any], list[str]] | None:
+    """As `split_json`, for a reply whose first value is a Python tuple."""
+    opening = _TUPLE.search(text)
+    if opening and not _PROSE_EVENT.search(text, 0, start := opening.start("bracket")):
+        with suppress(UnreadableError):
+            value, end = json_at(text, start)
+            if "," in half_width(text[start:end]):
+                rest = text[end:]
+                values, gaps = _search(rest)
+                if not _TUPLE.search(rest):
+                    return [value, *values], [text[:start], *gaps]
+    return None
 
 
 def sole_object(text: str) -> dict[str, Any] | None:
@@ -81,7 +115,7 @@ def sole_object(text: str) -> dict[str, Any] | None:
     return {name.casefold(): value for name, value in values[0].items()}
 
 
-def _search(text: str) -> tuple[list[Any], str]:
+def _search(text: str) -> tuple[list[Any], list[str]]:
     scan = _Scan(text)
     try:
         return scan.run(0)
@@ -90,13 +124,14 @@ def _search(text: str) -> tuple[list[Any], str]:
         tag = ANY_TAG.search(text)
         if tag is None or not tag["closing"] or tag.start() < scan.position or scan.quotes(tag):
             raise
+        scan.pieces = 0
         return scan.run(tag.end())
 
 
 class _Scan:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.position = 0
+        self.position = self.pieces = 0
         self.loose_left = MAX_LOOSE_CHARS
 
     def quotes(self, tag: re.Match[str]) -> bool:
@@ -105,53 +140,60 @@ class _Scan:
         line = self.text[line_start : tag.start()].replace('\\"', "")
         return bool(line.count('"') % 2 or line.count("'") % 2)
 
-    def run(self, start: int) -> tuple[list[Any], str]:
+    def run(self, start: int) -> tuple[list[Any], list[str]]:
         text, self.position = self.text, start
         values: list[Any] = []
-        prose: list[str] = []
+        gaps = [""]
         thinking = False
-        for _ in range(MAX_VALUES + 1):
+        while self.pieces <= MAX_PIECES:
             event = _PROSE_EVENT.search(text, self.position)
-            prose.append(text[self.position : event.start() if event else None])
+            gaps[-1] += text[self.position : event.start() if event else None]
             if event is None:
                 if thinking:
                     raise UnreadableError("the reasoning never ended, so there is no answer")
-                remainder = "".join(prose)
-                refuse_echo(remainder)
-                return values, remainder
+                refuse_echo("".join(gaps))
+                return values, gaps
             self.position = event.start()
             if not event["bracket"]:
                 self.position = event.end()
+                self.pieces += 1
                 if event["closing"] and values and not text[event.end() :].strip():
                     raise UnreadableError("it has only reasoning, and no answer after it")
                 thinking = not event["closing"]
                 if not thinking:
-                    values, prose = [], []
+                    values, gaps = [], [""]
             elif event[0] in _CLOSERS:
                 raise UnreadableError("its brackets do not match")
             else:
-                self._bracketed(values, prose)
+                value, self.position = self.bracketed(event.start())
+                self.pieces += "\n" not in gaps[-1]
+                if value is None:
+                    gaps[-1] += text[event.start() : self.position]
+                else:
+                    values.append(value)
+                    gaps.append("")
         raise UnreadableError("it has too many separate pieces of JSON")
 
-    def _bracketed(self, values: list[Any], prose: list[str]) -> None:
-        start = self.position
+    def bracketed(self, start: int) -> tuple[Any, int]:
+        """What the brackets at `start` hold, or None if that is prose, and where they end."""
         try:
-            value, end = _STRICT.raw_decode(self.text, start)
-            values.append(value)
+            return _STRICT.raw_decode(self.text, start)
         except (ValueError, RecursionError):
+            self.pieces += 1
             end = self._closing(start)
-            piece = self.text[start:end]
-            try:
-                values.append(_loose(piece))
-            except ValueError:
-                if _LOOKS_LIKE_DATA.search(piece):
-                    raise UnreadableError("it is not valid JSON") from None
-                prose.append(piece)
-        self.position = end
+        piece = self.text[start:end]
+        try:
+            return _loose(piece), end
+        except ValueError:
+            if _LOOKS_LIKE_DATA.search(piece):
+                raise UnreadableError("it is not valid JSON") from None
+            return None, end
 
     def _closing(self, start: int) -> int:
         depth = 0
         for token in _STRUCTURE.finditer(self.text, start, start + self.loose_left):
+            if token[0] in "()" and self.text[start] != "(":
+                continue  # in prose they need not match
             if token[0] in _OPENERS:
                 depth += 1
                 if depth > MAX_DEPTH:
@@ -189,12 +231,14 @@ def _loose(piece: str) -> Any:
                 raise UnreadableError("a comment stands in for items that it left out")
             return " "
         if token.lastgroup == "word":
-            return _PYTHON_WORDS.get(text, text)
+            return _FROM_PYTHON.get(text, text)
         if token.lastgroup == "number":
             numbers.append(half_width(text))
             return " 0 "
-        colons += text in ":："
-        return half_width(text)
+        colons += text[0] in ":："
+        if token.lastgroup == "grouped":  # whether it has one meaning depends on the field's type
+            return f': "{text[1:].strip()}"'
+        return _FROM_PYTHON.get(text) or half_width(text)
 
     def restored(value: Any, literals: Iterator[str]) -> Any:
         nonlocal colons

@@ -1,11 +1,14 @@
 """Reads a list of steps."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 from ail._errors import UnreadableError
 from ail._patterns import regex
+from ail._reading import prose_phrases
 from ail._reading.loose_json import find_json
-from ail._reading.text import DECLINING, folded, refuse_echo, without_reasoning
+from ail._reading.text import MAX_DECISION_CHARS, folded, refuse_echo, without_reasoning
 
 MAX_STEPS = 1_000
 
@@ -20,9 +23,21 @@ _NUMBER = regex(
     r")(?P<unbold>\*\*)?\s*",
     re.IGNORECASE,
 )
-_ABOUT_ITSELF = regex(r"i\b|sorry|unfortunately|我|很?抱歉|对不起")
+_HEADING = regex(
+    r"#{1,6} .*|[^\w\s*-]{0,3} ?(?:(\*\*|__)[^*_]{1,80}(?<![.!。！])\1|【[^】]{1,40}】)[:：]?"
+    r"(?: ?[(（][^()]{1,40}[)）][:：]?)?"
+)
+_LABEL = regex(
+    r"[^\s*`-].{0,80}[:：]|(?:phase|stage|part|day|week) \d\b.{0,60}|第.{1,3}(?:阶段|部分).{0,30}",
+    re.I,
+)
+_SIGN_OFF = regex(rf"(?<=[.!。！]) ?(?={prose_phrases.CLOSING})", re.IGNORECASE)
+_QUESTION = regex(r"""\?(?!["'”」\w=])|\?(?=[^\x00-\x7f”」])""")
 _RULE = regex(r"(?:-{3,}|\*{3,}|_{3,})\s*")
 _BULLET = regex(r"[-*+–]\s+|[•·●▪]\s*")
+_STARTS_LIST = regex(rf"{_NUMBER.pattern}|{_BULLET.pattern}|[\[{{]", re.IGNORECASE)
+_DECLINES = regex(rf"(?:{prose_phrases.APOLOGY})?(?:{prose_phrases.REFUSAL.pattern})")
+_TO_THE_MODEL = regex(prose_phrases.TELL_ME)
 
 
 def read_steps(reply: str) -> list[str]:
@@ -32,8 +47,6 @@ def read_steps(reply: str) -> list[str]:
     lines = text.splitlines()
     if len(lines) > 20 * MAX_STEPS:
         raise UnreadableError(f"it has more than {20 * MAX_STEPS} lines")
-    if lines and _ABOUT_ITSELF.match(opening := folded(lines[0])) and DECLINING.search(opening):
-        raise UnreadableError("it is not a plan")
     fences = [index for index, line in enumerate(lines) if line.startswith("```")]
     if len(fences) == 2 and not any(_NUMBER.match(line.lstrip()) for line in lines[: fences[0]]):
         lines = [line if index not in fences else "" for index, line in enumerate(lines)]
@@ -43,7 +56,25 @@ def read_steps(reply: str) -> list[str]:
         raise UnreadableError("one of its steps is empty")
     if len(steps) > MAX_STEPS:
         raise UnreadableError(f"it has more than {MAX_STEPS} steps")
+    _refuse_other_lists(numbered, steps)
     return steps
+
+
+def _refuse_other_lists(lines: list[str], steps: list[str]) -> None:
+    """A list of reasons to refuse, or of questions for the user, looks just like a plan."""
+    prose = takewhile(lambda line: not _STARTS_LIST.match(line.lstrip()), lines)
+    opening = folded("\n".join(prose))[-MAX_DECISION_CHARS:]
+    offer = max((m.end() for m in prose_phrases.OFFERS_A_PLAN.finditer(opening)), default=0)
+    heads = [folded(step[:400]) for step in steps]
+    if prose_phrases.REFUSAL.search(opening, offer) or _DECLINES.match(heads[0]):
+        raise UnreadableError("it is not a plan")
+    questions = sum(
+        bool(_QUESTION.search(head.partition("\n")[0]) or _TO_THE_MODEL.match(head))
+        and not prose_phrases.ASKS_ANOTHER.match(head)
+        for head in heads
+    )
+    if prose_phrases.ASKS_THE_USER.search(opening, offer) or 2 * questions > len(steps):
+        raise UnreadableError("it must be steps, not questions, so assume what you do not know")
 
 
 def _split_inline(lines: list[str]) -> list[str]:
@@ -76,7 +107,8 @@ def _spaced(lines: list[str]) -> list[str]:
 def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
     steps: list[list[str]] = []
     numbers: list[int] = []
-    margin, fenced = 0, False
+    margin, fenced, offset = 0, False, 0
+    heading, are_headings = "", False
     bullet_margin: int | None = None
     for line in lines:
         body = line.lstrip()
@@ -89,21 +121,34 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
                 if indent > bullet_margin:
                     return []  # the list is one of bullets, and the numbers are inside it
                 raise UnreadableError("it must be one numbered list, with no other list before it")
-            if steps and steps[-1][1:]:
-                steps[-1] = _without_next_heading(steps[-1])
-            margin = margin if steps else indent
+            number = _value(found) if marker is _NUMBER else len(steps) + 1
+            if steps:
+                steps[-1], title = _before_heading(steps[-1], margin, are_headings, is_last=False)
+                restarts = title and (number == 1 or marker is _BULLET)
+                if restarts and prose_phrases.ASIDE.match(title):
+                    break
+                if restarts and all(map(prose_phrases.PHASE.search, (heading, title))):
+                    offset = len(steps) if number == 1 else 0
+                elif restarts and number == 1:
+                    raise UnreadableError("it must be one numbered list")
+                heading = title or heading
+            else:
+                margin, are_headings = indent, body.startswith(("#", "**"))
             opened = "**" if found.groupdict().get("bold") and not found["unbold"] else ""
             steps.append([opened + body[found.end() :]])
-            numbers.append(_value(found) if marker is _NUMBER else len(steps))
+            numbers.append(number + offset)
         elif steps:
             steps[-1].append("" if not fenced and _RULE.fullmatch(line) else line)
         elif marker is _NUMBER and bullet_margin is None and _BULLET.match(body):
             bullet_margin = indent
+        elif body:
+            heading = folded(body[:200])
     in_order = numbers == list(range(numbers[0], numbers[0] + len(numbers))) if numbers else True
     if numbers and (numbers[0] > 1 or not (in_order or set(numbers) == {1})):
         raise UnreadableError("its steps are not numbered 1, 2, 3 and so on")
     if steps:
-        steps[-1] = _without_closing_remark(steps[-1], steps[:-1])
+        last, _ = _before_heading(steps[-1], margin, are_headings, is_last=True)
+        steps[-1] = _without_closing_remark(last, steps[:-1], margin)
     return ["\n".join(step).strip() for step in steps]
 
 
@@ -113,9 +158,44 @@ def _continues(found: re.Match[str], numbers: list[int], step: list[str]) -> boo
     return not nested and _value(found) == numbers[-1] + 1
 
 
-def _without_next_heading(step: list[str]) -> list[str]:
-    last = max(index for index, line in enumerate(step) if line.strip() or not index)
-    return step[:last] if last and re.match(r"#{1,6} ", step[last]) else step
+def _outer(step: list[str], margin: int) -> Iterator[tuple[int, str]]:
+    """The lines after a step's first that are neither indented under it nor code."""
+    fenced = False
+    for at, line in enumerate(step):
+        fenced ^= line.lstrip().startswith("```")
+        if at and not fenced and line[: margin + 1].strip():
+            yield at, line.strip()
+
+
+def _before_heading(
+    step: list[str], margin: int, are_headings: bool, is_last: bool
+) -> tuple[list[str], str]:
+    """A step without the heading of what follows it, and that heading.
+
+    Where the steps `are_headings` themselves, a heading with text under it is part of its step.
+    """
+    filled = [at for at, line in enumerate(step) if line.strip()]
+    content = [at for at in filled if not _HEADING.fullmatch(step[at].strip())]
+    code = max((at for at in filled if step[at].lstrip().startswith("```")), default=0)
+    for at, line in _outer(step, margin):
+        is_heading, is_apart = _HEADING.fullmatch(line), not step[at - 1].strip()
+        if not (is_heading or _LABEL.fullmatch(line)) or at < code:
+            continue
+        title = folded(line)
+        is_aside = is_last and is_apart and prose_phrases.ASIDE.match(title)
+        if at >= max(content[-1:], default=0) or (
+            is_aside and (line[0] == "#" or not are_headings)
+        ):
+            return step[:at], title
+        if (
+            is_heading
+            and not are_headings
+            and (line[0] == "#" or prose_phrases.PHASE.search(title))
+        ):
+            if any(_BULLET.match(each.lstrip()) for each in step[at:]):
+                raise UnreadableError("it must be one numbered list, with no other list in it")
+            return step[:at], title
+    return step, ""
 
 
 def _paragraphs(step: list[str]) -> list[int]:
@@ -123,15 +203,26 @@ def _paragraphs(step: list[str]) -> list[int]:
     return [at for at in range(2, len(step)) if not step[at - 1].strip() and step[at][:1].strip()]
 
 
-def _without_closing_remark(step: list[str], earlier: list[list[str]]) -> list[str]:
-    """A last paragraph is a remark if no other step has as many, and nothing introduces it."""
-    starts = _paragraphs(step)
-    if not starts or any(len(_paragraphs(other)) >= len(starts) for other in earlier):
-        return step
-    kept, rest = step[: starts[-1]], step[starts[-1] :]
-    is_introduced = "\n".join(kept).rstrip(" *\n").endswith((":", "："))
-    has_content = any(line.lstrip().startswith("```") or _BULLET.match(line) for line in rest)
-    return step if is_introduced or has_content else kept
+def _without_closing_remark(step: list[str], earlier: list[list[str]], margin: int) -> list[str]:
+    """A remark is known by its words, or is a paragraph more than any other step has."""
+    usual = max((len(_paragraphs(other)) for other in earlier), default=0)
+    extra = set(_paragraphs(step)[usual:])
+    lists = [
+        at for at, line in enumerate(step) if line.lstrip()[:3] == "```" or _BULLET.match(line)
+    ]
+    end, previous = len(step), 0
+    for at, line in _outer(step, margin):
+        is_introduced = step[previous].rstrip(" *").endswith((":", "："))
+        previous = at
+        if is_introduced or _BULLET.match(line):
+            continue
+        if prose_phrases.REMARK.match(folded(line)) or (
+            at in extra and at > max(lists[-1:], default=0)
+        ):
+            end = at
+            break
+    *kept, last = "\n".join(step[:end]).rstrip().split("\n")
+    return [*kept, _SIGN_OFF.split(last, maxsplit=1)[0]]
 
 
 def _value(found: re.Match[str]) -> int:

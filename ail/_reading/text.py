@@ -58,35 +58,6 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
 }
 _MARKUP = regex(r"```\w*(?=\s*\n)|[*`]+|</?(?:answer|output|result)>")
 
-DECLINING = regex(
-    r"\b(?:cannot|can't|can not|could not|couldn't|unable to|won't|will not) (?:be )?(?:\w+ly )?"
-    r"(?:tell|say|determine|know|decide|answer|verify|judge|choose|help|assist|comply|evaluate)"
-    r"|\bi need more (?:info|context|detail)"
-    r"|(?:无法|不能)(?:确定|判断|回答|帮|协助)|我需要更多"
-)
-DOUBT = regex(
-    r"\b(?:not (?:\w+ )?(?:sure|certain|clear|enough)|unsure|uncertain|unclear|unknown|maybe"
-    r"|perhaps|possibly|probably|partly|partially|depends|no idea|don't know|do not know"
-    r"|impossible to|hard to|wait|actually|however|but|unless|except|otherwise|instead"
-    r"|on second thought|correction|i meant|just (?:kidding|joking))\b"
-    r"|, (?:only )?if\b|\band no\W*$"
-    rf"|不确定|不知道|不清楚|不一定|也许|或许|可能|取决于|但|不过|等等|其实|{DECLINING.pattern}"
-)
-# Narrower than DOUBT, for text in which an explanation is welcome.
-RETRACTION = regex(
-    r"(?:^|[.!,。]) ?"
-    r"(?:(?:wait|actually|oops|on second thought|correction)\b|等等|其实|不对|更正)",
-    re.MULTILINE,
-)
-LEAD_IN = (
-    r"(?:(?:so|therefore|thus|well|sure|ok|okay|所以|因此),? ?)?"
-    r"(?:(?:(?:the|my|this) )?(?:(?:final|correct|best|right|chosen|selected) )?"
-    r"(?:answer|verdict|result|choice|option|conclusion|output|response|line 1)"
-    r" ?(?:is:?|:|would be)"
-    r"|(?:最终|我的|正确)?(?:答案|回答|结论|结果|判断|选择)(?:是|为)?:?)? ?"
-)
-_SENTENCE_END = regex(r"(?<=[.!;])\s+|(?<=[。])")
-
 
 def half_width(text: str) -> str:
     """Full-width letters, digits and punctuation as ASCII. Unlike NFKC, it leaves 10² alone."""
@@ -168,7 +139,3 @@ def folded(text: str) -> str:
     """`text` without differences of case, width, emphasis or spacing. Lines stay apart."""
     lines = _MARKUP.sub("", half_width(text).casefold()).splitlines()
     return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
-
-
-def sentences(line: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(line) if sentence]

@@ -1,92 +1,222 @@
 """Reads one value of a given type from a reply."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from ail._errors import UnreadableError
 from ail._messages import JSONSchema
 from ail._patterns import regex
-from ail._reading.conform import NUMERAL, branches, resolve
-from ail._reading.loose_json import find_json
-from ail._reading.text import DOUBT, RETRACTION, folded, half_width, short_answer
+from ail._reading import phrases, prose_phrases, reasons
+from ail._reading.bare import Bare, check_remarks
+from ail._reading.conform import Source, branches, resolve
+from ail._reading.escapes import with_copied_backslashes
+from ail._reading.loose_json import MAX_LOOSE_CHARS, MAX_PIECES, find_json, find_tuple, split_json
+from ail._reading.text import (
+    ANY_TAG,
+    MAX_DECISION_CHARS,
+    after_opening_reasoning,
+    folded,
+    half_width,
+    short_answer,
+)
 from ail._types import Target
 
-_NOT_AN_ANSWER = regex(
-    r"(?:errors?(?:.?code|.?message)?|refusal|exception|confidence|错误)=.*"
-    r"|(?:status|code|status.?code)=[45]\d\d"
-    r"|(?:message|msg|detail)=.*(?:sorry|cannot|can't|unable|limit|error|抱歉|无法).*",
-    re.IGNORECASE | re.DOTALL,
-)
-_NEGATION = regex(r"\b(?:not|no|never|than|least|most|if)\b|n't|[不没无非]")
-_INTRODUCTION = regex(r"[^\d]{0,120}?(?:\b(?:is|was|are)\b:?|[:=是为])\s*", re.DOTALL)
-_FENCE = regex(r"```(?:\w*[ \t\r]*\n)?(.*?)```", re.DOTALL)
-_INABILITY = regex(r"\b(?:cannot|can't|could not|couldn't|unable)\b(?! (?:to )?find)|无法")
-_EXAMPLE = regex(r"(?m)(?:^|[.。,] ?)(?:(?:for )?example(?: output| json)?|示例|例如) ?:")
-_SET_APART = regex(
-    r"^[ \t`*]*+[\[{][\d\s,]*+[\]}][ \t\r`*.。]*+$|(?:[:=是为]|\b(?:is|are))[ \t`*]*+[\[{]",
-    re.MULTILINE,
-)
-_GROUPED_DIGITS = regex(r"\[(?=[^\]]*, )[\d\s,.-]*\d,\d{3}\b")
-_TEXT_FORMATS = (None, "path", "file-path", "directory-path", "password", "binary", "regex")
+_OPENS_WITH_JSON = regex(r"[\s\ufeff]*+(?:```\w*+\s*+)?[\[{｛［]")
+_SEPARATOR = regex(r"(?:[\s,，]++|```\w*+)*+")
+_LEADS_UP = regex(r"(?:[:=是为]|\b(?:is|are))\Z")
+_NUMBERS = regex(r"[\[(][\d\s,.-]++[\])]")
+_GROUPED_DIGITS = regex(r"(?<![\d,.])\d{1,3}(?:,\d{3})++(?!\d)")
+_SCALAR_LINE = regex(r"""("(?:[^"\\]++|\\.)*+"|-?\d++(?:\.\d++)?|true|false),?""")
+_BULLET_LINE = regex(r"(?:[-*•]|\d{1,3}[.)]) ++([^\[].*)")
 
 
-def read_typed(reply: str, target: Target, source: str = "", as_object: bool = False) -> Any:
+def read_typed(
+    reply: str, target: Target, source: str = "", as_object: bool = False, wary: bool = False
+) -> Any:
     """The one value of the target's type in a reply.
 
     `source` is the text it was taken from. `as_object` says that `target.as_object` was asked for.
+    If `wary`, a reply is refused for a doubt that asking once more may settle.
     """
-    values, prose = find_json(reply)
+    origin, text = Source(source), after_opening_reasoning(reply)
+    options = branches(resolve(target.schema, target.schema), target.schema)
+    arrays = [each for each in options if each.get("type") == "array"]
+    if not _OPENS_WITH_JSON.match(text) and not ANY_TAG.search(text):
+        if arrays and (items := _listed(text, source)):
+            return target.build(items, origin)
+        # An answer that comes first is the answer, whatever brackets its reason holds.
+        if len(text) <= MAX_DECISION_CHARS:
+            if stated := Bare(target, origin).read(short_answer(text), wary, opens=True):
+                _refuse_json_after(text, stated.value, target, origin)
+                return stated.value
+    escaped = with_copied_backslashes(text, source)
+    values, gaps = (find_tuple(escaped) if arrays else None) or split_json(escaped)
+    if not values:
+        if stated := Bare(target, origin).read(short_answer(text), wary, opens=False):
+            return stated.value
+        raise UnreadableError("it holds no JSON value")
     if as_object and target.is_wrapped:
         values = [v["value"] if type(v) is dict and list(v) == ["value"] else v for v in values]
-    if not values:
-        return _from_value(_bare(prose, target, source), target, source)
-    results: list[tuple[Any, Any]] = []
-    failures: list[tuple[Any, UnreadableError]] = []
-    for value in values:
-        if _is_echo(value, target.schema) or any(value == seen for seen, _ in results):
-            continue
-        try:
-            results.append((value, _from_value(value, target, source)))
-        except UnreadableError as error:
-            failures.append((value, error))
-    if not results:
-        raise failures[0][1] if failures else UnreadableError("it repeats the schema")
-    value, result = results[0]
-    rivals = [other for other, _ in failures if type(other) is type(value)]
-    if rivals or any(other != result for _, other in results[1:]):
-        raise UnreadableError("it gives more than one answer")
-    if prose:
-        _check_prose(folded(prose), reply, value, result)
-    if type(value) is list and value[-1:] in (["..."], ["…"]) and value[-1] not in source:
-        raise UnreadableError("an ellipsis stands in for items that it left out")
-    if type(value) is list and _GROUPED_DIGITS.match(reply.lstrip("`json \r\n")):
-        raise UnreadableError("numbers must be written without thousands separators")
+    if arrays and _is_json_lines(values, gaps, arrays[0], target, origin, wary):
+        values, gaps = [values], [gaps[0], gaps[-1]]
+    value, result = _only_answer(values, gaps, target, origin, wary)
+    _check_prose(gaps, value, result, target, wary)
+    if type(value) is list:
+        _check_list(value, text, source, wary)
     return result
 
 
-def _check_prose(prose: str, reply: str, value: Any, result: Any) -> None:
-    """Refuse JSON that the words around it take back, or that is only their punctuation."""
+def _listed(text: str, source: str) -> list[Any]:
+    """The items of a reply that has one on each line: JSON scalars, or bullets from the source."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()[:3] not in ("", "```")]
+    if len(lines) > 1 and all(map(_SCALAR_LINE.fullmatch, lines)):
+        array = "[" + ",".join(line.rstrip(",") for line in lines) + "]"
+        items: list[Any] = find_json(with_copied_backslashes(array, source))[0][0]
+        _check_list(items, "", source, False)
+        return items
+    if not 1 < len(lines) <= MAX_PIECES:
+        return []
+    bullets = [found[1] for found in map(_BULLET_LINE.fullmatch, lines) if found]
+    return bullets if len(bullets) == len(lines) and all(b in source for b in bullets) else []
+
+
+def _refuse_json_after(text: str, answer: Any, target: Target, source: Source) -> None:
+    """A line of JSON after a bare answer may be a second answer."""
+    for line in text.splitlines()[1:]:
+        other = answer
+        if _OPENS_WITH_JSON.match(line):
+            with suppress(UnreadableError):
+                values, prose = find_json(line)
+                if values and not prose.strip() and line.strip() not in source.text:
+                    other = _from_value(values[0], target, source)
+        if other != answer:
+            raise UnreadableError("it gives more than one answer")
+
+
+def _is_json_lines(
+    values: list[Any],
+    gaps: list[str],
+    array: JSONSchema,
+    target: Target,
+    source: Source,
+    wary: bool,
+) -> bool:
+    """Whether the values are the items of the list, written one after another."""
+    if len({type(v) for v in values}) > 1 or not all(map(_SEPARATOR.fullmatch, gaps[1:-1])):
+        return False
+    if type(values[0]) not in (dict, list) or not values[0] or _is_echo(values[0], target.schema):
+        return False
+    # One item alone may be only the first.
+    has_fields = "properties" in resolve(array.get("items"), target.schema)
+    if len(values) == 1 and (wary or not has_fields or type(values[0]) is list):
+        return False
+    try:
+        _from_value(values[0], target, source)
+    except UnreadableError:
+        with suppress(UnreadableError):
+            return target.build(values, source) is not None
+    return False
+
+
+def _only_answer(
+    values: list[Any], gaps: list[str], target: Target, source: Source, wary: bool
+) -> tuple[Any, Any]:
+    """The value that is the answer, as JSON and as the type. Others may only be mentioned."""
+    if len(values) > MAX_PIECES:
+        raise UnreadableError("it gives more than one answer")
+    answer: tuple[Any, Any] | None = None
+    failures: list[tuple[Any, UnreadableError, bool]] = []
+    is_settled = False
+    for at, value in enumerate(values):
+        before, after = half_width(gaps[at]).rstrip(" \t`*"), gaps[at + 1].lstrip(" \t\r`*.。,")
+        starts_line = before.endswith("\n") or not before.strip(" ,")
+        is_apart = starts_line and after[:1] in ("", "\n")
+        if _is_echo(value, target.schema) or (answer and value == answer[0]):
+            continue
+        is_mark = _is_mark(value) and not is_apart
+        if is_mark and (answer or not _LEADS_UP.search(before)):
+            continue
+        is_added = starts_line or bool(prose_phrases.ADDS_A_VALUE.search(before[-60:].casefold()))
+        try:
+            result = _from_value(value, target, source)
+        except UnreadableError as error:
+            if is_added or not is_settled:
+                failures.append((value, error, starts_line or type(value) is dict))
+            continue
+        if is_mark and isinstance(result, list) and any(isinstance(i, str) for i in result):
+            continue
+        if answer is None:
+            answer, is_settled = (value, result), is_apart
+        elif result != answer[1] and (
+            wary or is_added or not is_settled or _LEADS_UP.search(before)
+        ):
+            raise UnreadableError("it gives more than one answer")
+    if answer is None:
+        raise failures[0][1] if failures else UnreadableError("it holds no JSON value")
+    if any(is_rival or type(value) is type(answer[0]) for value, _, is_rival in failures):
+        raise UnreadableError("it gives more than one answer")
+    return answer
+
+
+def _is_mark(value: Any) -> bool:
+    """Whether it may be punctuation, such as the citation [1] or the checkbox [ ]."""
+    return type(value) in (list, dict) and all(type(i) is int and 0 <= i < 1000 for i in value)
+
+
+def _check_prose(gaps: list[str], value: Any, result: Any, target: Target, wary: bool) -> None:
+    """Refuse JSON that the words around it take back, or call a guess or an example."""
+    remarks = list(_remarks(value, target.schema).values())
+    if not remarks and not any(gaps):
+        return
+    if sum(map(len, [*gaps, *remarks])) > MAX_LOOSE_CHARS:
+        raise UnreadableError("it must be the JSON alone, with no remarks")
+    prose = reasons.own_words(folded("\n".join([*gaps, *remarks])))
+    afterwards = reasons.own_words(folded("\n".join(gaps[1:])))
     if (
-        RETRACTION.search(prose)
-        or _EXAMPLE.search(prose)
-        or (not value and _INABILITY.search(prose))
+        phrases.WITHDRAWAL.search(afterwards)
+        or prose_phrases.SECOND_THOUGHT.search(afterwards)
+        or phrases.EXAMPLE.search(folded(gaps[0]))
+        or (type(value) is list and prose_phrases.ELISION.search(afterwards))
+        or (not value and value is not None and phrases.INABILITY.search(prose))
     ):
         raise UnreadableError("it must be the JSON alone, with no remarks")
-    # Such as the citation [1], or the checkbox [ ].
-    if all(type(item) is int and 0 <= item < 1000 for item in value):
-        is_text = isinstance(result, list) and any(isinstance(item, str) for item in result)
-        if prose and (is_text or not _SET_APART.search(half_width(reply))):
-            raise UnreadableError("it is not JSON")
+    # The repr shows a missing field at any depth, whatever the type is.
+    check_remarks(prose, bool(re.search(r"\bNone\b", repr(result))), wary and bool(remarks))
 
 
-def _from_value(value: Any, target: Target, source: str) -> Any:
+def _check_list(items: list[Any], reply: str, source: str, wary: bool) -> None:
+    if items[-1:] in (["..."], ["…"]) and items[-1] not in source:
+        raise UnreadableError("an ellipsis stands in for items that it left out")
+    if items and type(items[0]) is not str and (numbers := _NUMBERS.search(reply)):
+        grouped = _GROUPED_DIGITS.search(numbers[0])
+        if grouped and (", " in numbers[0] or (wary and grouped[0] in source)):
+            raise UnreadableError("numbers must be written without thousands separators")
+
+
+def _remarks(value: Any, schema: JSONSchema) -> dict[str, str]:
+    """The reasons that a model added to an object unasked."""
+    if type(value) is not dict or len(value) < 2:
+        return {}
+    options = branches(resolve(schema, schema), schema)
+    if any(each.get("additionalProperties") or not each for each in options):
+        return {}
+    fields = {name for each in options for name in each.get("properties", ())}
+    return {
+        name: item
+        for name, item in value.items()
+        if name not in fields and type(item) is str and phrases.REASON_FIELDS.match(name)
+    }
+
+
+def _from_value(value: Any, target: Target, source: Source) -> Any:
     try:
-        return target.build(value)
+        return target.build(value, source)
     except UnreadableError:
-        inner = _unwrapped(value, target.schema, source)
+        inner = _unwrapped(value, target.schema, source.text)
         if inner is value:
             raise
-    return target.build(inner)
+    return target.build(inner, source)
 
 
 def _unwrapped(value: Any, schema: JSONSchema, source: str) -> Any:
@@ -96,9 +226,12 @@ def _unwrapped(value: Any, schema: JSONSchema, source: str) -> Any:
         return value[0]
     if type(value) is dict:
         names = [n for n, item in value.items() if n not in schema or schema[n] != item]
+        if len(names) > 1:
+            remarks = _remarks(value, schema)
+            names = [name for name in names if name not in remarks]
         if len(names) == 1 and names[0] not in fields:
             text = str(inner := value[names[0]])
-            if not _NOT_AN_ANSWER.fullmatch(f"{names[0]}={text[:200]}") or text in source:
+            if not phrases.NOT_AN_ANSWER.fullmatch(f"{names[0]}={text[:200]}") or text in source:
                 return inner
     return value
 
@@ -114,34 +247,3 @@ def _is_echo(value: Any, schema: JSONSchema) -> bool:
     if value.keys() <= schema.get("properties", {}).keys():
         return False
     return all(name in schema and schema[name] == item for name, item in value.items())
-
-
-def _bare(prose: str, target: Target, source: str) -> Any:
-    """A number, word or string that stands alone, or after a few words of introduction."""
-    text = short_answer(prose)
-    if fenced := _FENCE.findall(text):
-        text = fenced[0].strip() if len(set(fenced)) == 1 else ""
-    options = branches(resolve(target.schema, target.schema), target.schema)
-    strings = [
-        each
-        for each in options
-        if each.get("type", "string") == "string" and not each.keys() & {"enum", "const"}
-    ]
-    is_text = any(each.get("format") in _TEXT_FORMATS for each in strings)
-    if strings and text and text != "null" and text in source:
-        return text
-    lead = _INTRODUCTION.match(half_width(text))
-    for start in (0, lead.end()) if lead else (0,):
-        introduction, rest = folded(text[:start]), text[start:].strip()
-        if _NEGATION.search(introduction) or DOUBT.search(introduction):
-            break
-        if len(rest) > 1 and rest[0] + rest.rstrip(".。")[-1:] in ('""', "''", "“”"):
-            quoted, _ = find_json(f"[{rest.rstrip('.。')}]")
-            if len(quoted) == 1 and len(quoted[0]) == 1:
-                return quoted[0][0]
-        word = rest.strip("*`").rstrip(".。!！").strip("*`")
-        if word.casefold() in ("null", "none") and not any("enum" in each for each in options):
-            return None
-        if word and not is_text and (start or not lead or NUMERAL.match(half_width(word))):
-            return word
-    raise UnreadableError("it holds no JSON value")
