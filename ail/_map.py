@@ -5,19 +5,20 @@ import math
 import time
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import anyio
 
+from ail._blocks.context import require_known_user
 from ail._conversation import CONTEXTS, Conversation, with_conversation
 from ail._deadline import check_deadline
 from ail._errors import ConfigError, ScriptError, require
 from ail._execution import current_portal, in_place, invoke, is_async
 from ail._feed import END, Channel, Feed
-from ail._metering.budget import BUDGETS, Budget
+from ail._metering.budget import BUDGETS
 from ail._position import enter_branch, next_path
-from ail._progress import Progress, is_shown_by_default
+from ail._progress import Progress, Tally, is_shown_by_default
 from ail._tracing.spans import Scope
 
 LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
@@ -67,20 +68,13 @@ class Work:
         with ExitStack() as stack:
             stack.enter_context(Scope("block", "map"))
             if self._shows:
-                BUDGETS.set((*BUDGETS.get(), tally := self._tally()))
+                BUDGETS.set((*BUDGETS.get(), tally := Tally(self.conversation.engine.agent)))
                 self._progress = Progress(self.name, self._total, tally)
                 stack.callback(self._progress.close)
             try:
                 await self.run_all()
             except BaseExceptionGroup as group:
                 raise group.exceptions[0] from group.exceptions[0].__cause__
-
-    def _tally(self) -> Budget:
-        agent = self.conversation.engine.agent
-        prices = next((b.prices for b in reversed(BUDGETS.get()) if b.prices is not None), {})
-        with suppress(ConfigError):  # no price is known
-            return Budget(agent, prices=prices)
-        return Budget(agent)
 
     async def run_all(self) -> None:
         slots = anyio.Semaphore(self.limit, fast_acquire=True)
@@ -152,6 +146,7 @@ class Map:
         shows = is_shown_by_default() if progress is None else progress
         kind: Callable[..., Work] = Work
         if job is not None:
+            require_known_user(conversation.settings, "a job")
             require("durable", "dbos", "filelock")
             from ail._durable.job import JobWork
 

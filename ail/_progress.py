@@ -1,8 +1,36 @@
 """The progress bar of `map`."""
 
+import os
 import sys
 
-from ail._metering.budget import Budget
+from ail._messages import Usage
+from ail._metering.budget import BUDGETS, Budget, Spend
+from ail.agents._chat import ChatAgent
+
+
+def _unlock_after_fork() -> None:
+    """All of tqdm's bars share one lock, which a thread holds while it draws."""
+    if lock := getattr(sys.modules.get("tqdm.std"), "TqdmDefaultWriteLock", None):
+        lock.th_lock._at_fork_reinit()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)
+
+
+class Tally(Budget):
+    """Counts for the bar and never fails a call: once one has no price, no cost is shown."""
+
+    def __init__(self, agent: ChatAgent) -> None:
+        given = (budget.prices for budget in reversed(BUDGETS.get()) if budget.prices is not None)
+        super().__init__(agent, prices=next(given, {}))
+
+    def measure(self, agent: ChatAgent, models: tuple[str, ...], usage: Usage) -> Spend:
+        try:
+            return super().measure(agent, models, usage)
+        except Exception:
+            self.is_priced = False
+            return super().measure(agent, models, usage)
 
 
 def is_shown_by_default() -> bool:

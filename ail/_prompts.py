@@ -4,7 +4,9 @@ import enum
 import functools
 import inspect
 import json
+import sys
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ail._errors import ConfigError
@@ -12,6 +14,7 @@ from ail._fencing import fence, fenced, has_structure
 from ail._messages import Attachment
 from ail._patterns import regex
 from ail._pending import Pending, resolved
+from ail._tables import cells, library_of, text_of, whole
 
 BLANK = "N/A"
 OMITTED: Any = object()
@@ -102,12 +105,19 @@ def jsonable(value: object, attachments: list[Attachment] | None = None) -> Any:
             misuse.append(error)
             raise
 
-    try:
+    def convert(value: object) -> Any:
         return _with_names(value, to_jsonable_python(value, fallback=describe))
-    except (TypeError, ValueError):  # a cycle, an odd key, or bytes that are not text
-        if misuse:
-            raise misuse[0] from None
-        return str(value)
+
+    attached = len(attachments or ())
+    with suppress(TypeError, ValueError):  # a cycle, an odd key, or bytes that are not text
+        return convert(value)
+    if "pandas" in sys.modules and not misuse:  # pydantic takes its NaT for a datetime, and fails
+        del (attachments or [])[attached:]
+        with suppress(TypeError, ValueError, RecursionError):
+            return convert(cells(value))
+    if misuse:
+        raise misuse[0] from None
+    return text_of(value)
 
 
 def _with_names(value: Any, plain: Any) -> Any:
@@ -116,7 +126,10 @@ def _with_names(value: Any, plain: Any) -> Any:
     A model's own serializer may have changed `plain`, so a name goes only where its value stands.
     """
     if type(plain) is str or value is plain:
-        return plain
+        return None if plain != plain and library_of(type(value)) else plain
+    value = resolved(value)
+    if library_of(type(value)) is not None:
+        return None if plain != plain else plain
     if isinstance(value, enum.Enum):
         return value.name if value.name and jsonable(value.value) == plain else plain
     if type(plain) is list and isinstance(value, Collection) and len(value) == len(plain):
@@ -165,8 +178,10 @@ def _describe(value: Any, attachments: list[Attachment] | None) -> object:
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         raise ConfigError(f"{value!r} has no value yet. Is an `await` or `async for` missing?")
     kind: Any = type(value)
+    if library_of(kind) is not None:
+        return jsonable(whole(value), attachments)
     if kind.__str__ is not object.__str__ or kind.__repr__ is not object.__repr__:
-        return str(value)
+        return text_of(value)
     names = [*getattr(value, "__dict__", ()), *_slots_of(kind)]
     return {n: getattr(value, n, None) for n in names if not n.startswith("_")} or kind.__name__
 

@@ -3,12 +3,17 @@
 import functools
 from typing import Any
 
-# JSON encoders call these on a dict, so a field of the same name must still answer the call.
-_CALLED_BY_ENCODERS = ("items", "keys")
+from ail._blocks.frames import attribute_use
+
+_METHODS = frozenset(name for name in dir(dict) if not name.startswith("__"))
+_CALLED_BY_COMPILED_CODE = ("items", "keys")
 
 
 class Record(dict[str, Any]):
-    """A dict whose fields are also attributes: `quality.relevance`, `quality["relevance"]`."""
+    """A dict whose fields are also attributes: `quality.relevance`, `quality["relevance"]`.
+
+    A field may be named like a method: `order.items` is the field, and `order.items()` the method.
+    """
 
     __slots__ = ()
 
@@ -16,12 +21,20 @@ class Record(dict[str, Any]):
         if name.startswith("__") or name not in self:
             return super().__getattribute__(name)
         value = self[name]
-        if name in _CALLED_BY_ENCODERS and not callable(value):
-            kind: type = type(value)
-            if kind in (list, dict, str, int, float, tuple, Record):
-                value = self[name] = _callable_kind(kind)(value)
-                value.method = super().__getattribute__(name)
-        return value
+        if name not in _METHODS or (use := attribute_use(name)) == "read":
+            return value
+        if use == "unknown" and name not in _CALLED_BY_COMPILED_CODE:
+            return value
+        method = super().__getattribute__(name)
+        kind: type = type(value)
+        if use == "call":
+            return method
+        if kind in (list, dict, str, int, float, tuple, set, Record):
+            # Either may be meant: a JSON encoder asks for the method as `format` does for a field.
+            either = _callable_kind(kind)(value)
+            object.__setattr__(either, "_ail_method", method)
+            return either
+        return method
 
     def __setattr__(self, name: str, value: object) -> None:
         self[name] = value
@@ -33,8 +46,7 @@ class Record(dict[str, Any]):
 @functools.cache
 def _callable_kind(kind: Any) -> Any:
     members = {
-        "__call__": lambda self: self.method(),
+        "__call__": lambda self, *args, **kwargs: self._ail_method(*args, **kwargs),
         "__reduce_ex__": lambda self, _: (kind, (kind(self),)),
-        "__setattr__": object.__setattr__,
     }
     return type(kind.__name__, (kind,), members)

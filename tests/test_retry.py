@@ -6,6 +6,7 @@ import itertools
 import json
 import sys
 import textwrap
+import traceback
 
 import anyio
 import pytest
@@ -469,3 +470,81 @@ def test_in_a_real_ipython_kernel():
         client.stop_channels()
         manager.shutdown_kernel(now=True)
     assert "".join(printed) == 'd2 [2, 2] "d3"\n' * 3 + sys.version + "\n"
+
+
+@both
+async def test_a_repeat_finds_the_exception_that_its_block_is_handling():
+    ai, seen = ail.AsyncRuntime(drafts("no", True, "no", True)), []
+    with pytest.raises(KeyError, match="mine") as caught:
+        try:
+            raise KeyError("mine")
+        except KeyError:
+            async with ai.retry():
+                await ai.ask("x")
+                seen.append(traceback.format_exc().splitlines()[-1])
+                need(len(seen) == 3)
+                raise
+    assert (seen, caught.value.__context__) == (["KeyError: 'mine'"] * 3, None)
+
+    async def jumps():
+        async with ai.retry():
+            seen.append(sys.exception())
+            await ai.validate("x", "y")
+            return "left"
+
+    seen.clear()
+    with pytest.raises(ail.ValidationError) as caught:
+        async with ai.retry(max=2):
+            seen.append(sys.exception())
+            need(False)
+    assert (await jumps(), seen, caught.value.__context__) == ("left", [None] * 4, None)
+    try:
+        raise KeyError("outer")
+    except KeyError as error:
+        await jumps()
+        handled = [error, sys.exception()]
+    assert seen[4:] == handled
+
+
+def test_a_class_body_sees_in_a_repeat_what_it_saw_at_first():
+    ai, passes, outer, shadowed = ail.Runtime(drafts()), [], "function", "function"
+
+    class Outer:
+        class Inner:
+            COUNTER = "class"
+            with ai.retry():
+                shadowed = globals().get("shadowed", "unset")
+                passes.append((outer, [COUNTER for _ in COUNTER[:1]], COUNTER, shadowed))
+
+                def method(self):
+                    return outer
+
+                need(len(passes) == 3)
+
+    assert passes == [("function", [COUNTER], "class", "unset")] * 3
+    assert Outer.Inner().method() == shadowed
+    assert Outer.Inner.method.__qualname__.endswith("<locals>.Outer.Inner.method")
+    with pytest.raises(ail.ConfigError, match="super"):
+
+        class Refused:
+            with ai.retry():
+                passes.clear()
+
+                def method(self):
+                    return super().method()
+
+    assert passes
+
+
+def test_a_comprehensions_variable_hides_nothing_in_a_repeat():
+    ai, passes, free = ail.Runtime(drafts()), [], "free"
+
+    def run(own):
+        with ai.retry():
+            hidden = [(COUNTER, id, own, free) for COUNTER, id, own, free in [range(4)]]
+            captured = [lambda: json for json in "j"]  # noqa: B023
+            passes.append((hidden, captured[0](), COUNTER, id, own, free, (lambda: json)()))
+            need(len(passes) == 3)
+
+    run("own")
+    assert passes == [([(0, 1, 2, 3)], "j", COUNTER, id, "own", "free", json)] * 3

@@ -1,5 +1,6 @@
 import collections
 import copy
+import dataclasses
 import gc
 import json
 import threading
@@ -158,10 +159,47 @@ async def test_every_verb_and_task_leaves_plain_values():
     assert docs == [1, 1, "a"]
 
 
-def test_a_handle_stored_elsewhere_is_a_proxy():
-    ai, box = replying("text"), types.SimpleNamespace()
+@pytest.mark.parametrize("count", [1, 50])
+def test_a_result_is_plain_wherever_it_was_put(count):
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Frozen:
+        value: object
+
+    class Guarded:
+        shared = None
+        value = property(lambda self: self._value, lambda self, new: vars(self).update(_value=new))
+
+    def fill(p, box):
+        box.nested.value = p.judge("x")
+        box.guarded.value = p.judge("x")
+        box.items["k"] = (0, (p.judge("x"),))
+        box.queue.append(p.judge("x"))
+        box.frozen += [Frozen(p.judge("x")) for _ in range(count)]
+        Guarded.shared = p.judge("x")
+        enclosed = p.judge("x")
+        box.read = lambda: enclosed
+
+    ai, boxes = replying("false"), []
+    for is_named_in_the_block in (True, False):
+        box = types.SimpleNamespace(nested=types.SimpleNamespace(), guarded=Guarded(), frozen=[])
+        box.items, box.queue = collections.UserDict(), collections.deque()
+        boxes.append(box)
+        if is_named_in_the_block:
+            with ai.parallel() as p:
+                fill(p, box)
+        else:
+            with ai.parallel() as p:
+                (lambda: fill(p, boxes[-1]))()
+        values = [box.nested.value, box.guarded.value, box.items["k"][1][0], box.queue[0]]
+        values += [Guarded.shared, box.read(), *(each.value for each in box.frozen)]
+        assert [value is False for value in values] == [True] * (6 + count)
+
+
+def test_a_handle_that_cannot_be_replaced_is_a_proxy():
+    ai = replying("text")
     with ai.parallel() as p:
-        box.text, box.docs, box.n = p.ask("x"), p.task(list, "ab"), p.task(int, "4")
+        held = slice(p.ask("x"), p.task(list, "ab"), p.task(int, "4"))
+    box = types.SimpleNamespace(text=held.start, docs=held.stop, n=held.step)
     assert (box.text == "text", f"{box.text:>5}", box.text.upper(), repr(box.n)) == (
         True,
         " text",

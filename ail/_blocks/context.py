@@ -1,12 +1,11 @@
 """`context` and `conversation`: opening one, and the methods that edit its history."""
 
-from collections.abc import Iterable, Mapping
-from contextvars import Token
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
 from typing import TypedDict
 
 from ail._blocks.frames import Caller
-from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._conversation import CONTEXTS, Conversation, Settings, with_conversation
 from ail._durable.journal import IDEMPOTENCY_KEY, JOURNAL
 from ail._engine import Engine
 from ail._errors import ConfigError
@@ -42,6 +41,18 @@ class Snapshot:
     user: str | None
 
 
+class _Visitor(Settings):
+    """Settings under an explicit `user=None`, which a missing header gives. They are inherited."""
+
+
+def require_known_user(settings: Settings, shared: str) -> None:
+    if isinstance(settings, _Visitor) and settings.user is None:
+        raise ConfigError(
+            f"`user` is None, so every visitor without a name would share {shared}. Give each a "
+            "name of their own, such as a session id. To share on purpose, leave `user` out."
+        )
+
+
 def open_conversation(engine: Engine, system: str, model: str, options: Options) -> Conversation:
     """A new conversation that starts from the current one."""
     if unknown := options.keys() - Options.__optional_keys__:
@@ -60,6 +71,15 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
         )
     if user is not None:
         engine.admit(user)
+    elif "user" in options and settings.user is None:
+        settings = _Visitor(
+            **{each.name: getattr(settings, each.name) for each in fields(settings)}
+        )
+        if engine.durable_skills:
+            require_known_user(settings, "this runtime's durable runs")
+        if not engine.agent._isolates:
+            require_known_user(settings, "the history that this agent may keep")
+        engine.has_served_a_user = True  # from now on, memory refuses calls that have no user
     settings = replace(
         settings,
         system="\n\n".join(filter(None, (settings.system, render(system or "")))),
@@ -72,6 +92,7 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
         compact_at=options.get("compact_at") or settings.compact_at,
     )
     if (id := options.get("id")) is not None:
+        require_known_user(settings, f"the conversation {id!r}")
         engine.require_store()
         if JOURNAL.get() is not None and IDEMPOTENCY_KEY.get() is None:
             raise ConfigError(
@@ -91,10 +112,10 @@ class ContextBlock:
 
     def __init__(self, engine: Engine, system: str, model: str, options: Options) -> None:
         self._arguments = engine, system, model, options
-        self._token: Token[Mapping[Engine, Conversation]] | None = None
+        self._unused = iter([True])  # taken in one step, so only one task or thread gets it
 
     async def enter(self) -> Conversation:
-        if self._token is not None:
+        if not next(self._unused, False):
             raise ConfigError("This context has been entered. Call ai.context() for each block.")
         if Caller(through_contextlib=True).would_yield_from_block():
             raise ConfigError(
@@ -108,7 +129,6 @@ class ContextBlock:
         return self._conversation
 
     def exit(self) -> None:
-        assert self._token is not None
         self._conversation.closed = True
         self._scope.close()
         try:

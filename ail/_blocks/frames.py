@@ -10,11 +10,20 @@ import typing
 import weakref
 from collections.abc import Callable
 from types import CodeType, FrameType, FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ail._blocks import replay
 from ail._blocks.replay import NotRepeatableError
-from ail._blocks.source import PARSING, Function, Source, Span, With, in_same_scope, source_of
+from ail._blocks.source import (
+    NEW_SCOPES,
+    PARSING,
+    Function,
+    Source,
+    Span,
+    With,
+    in_same_scope,
+    source_of,
+)
 
 T = TypeVar("T")
 
@@ -42,6 +51,57 @@ def _once(code: CodeType, key: object, find: Callable[[], T]) -> T:
 
 def _module_of(frame: FrameType | None) -> str:
     return str(frame.f_globals.get("__name__")) if frame else ""
+
+
+def set_handled_exception(error: BaseException | None) -> None:
+    """Make `error` what a bare `raise` or `format_exc` finds, until the current handler ends.
+
+    Each coroutine has a handled exception of its own, so none may stand between here and there.
+    """
+    import ctypes
+
+    ctypes.pythonapi.PyErr_SetHandledException(ctypes.py_object(error))
+
+
+Use = Literal["read", "call", "kept for a call", "unknown"]
+
+
+def attribute_use(name: str) -> Use:
+    """What is about to be done with the attribute that a `__getattribute__` is being asked for."""
+    frame = sys._getframe(1).f_back
+    if frame is None:
+        return "unknown"
+    code, offset = frame.f_code, frame.f_lasti
+    return _once(code, (name, offset), lambda: _use_at(code, offset, name))
+
+
+def _use_at(code: CodeType, offset: int, name: str) -> Use:
+    steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+    at = sum(step.offset <= offset for step in steps) - 1
+    load, after = steps[at], steps[min(at + 1, len(steps) - 1)]
+    if load.opname not in ("LOAD_ATTR", "LOAD_METHOD") or load.argval != name:
+        first, last = (load.positions or (0, 0))[:2]
+        getters = (s.positions for s in steps if s.argval in ("getattr", "attrgetter"))
+        lines = range(first or 0, (last or 0) + 1)
+        return "read" if any(each and each.lineno in lines for each in getters) else "unknown"
+    null_follows = sys.version_info >= (3, 13)  # a callee has a NULL beside it on the stack
+    if (
+        load.opname == "LOAD_METHOD"
+        or "NULL" in load.argrepr
+        or (after.opname in ("PRECALL", "CALL") and after.arg == 0)
+        or (after.opname == "PUSH_NULL" and null_follows)
+    ):
+        return "call"
+    if after.opname.startswith("STORE_"):  # `f = record.items` then `f()`, as pytest's asserts do
+        variable = after.argval[0] if isinstance(after.argval, tuple) else after.argval
+        for before, step, then in zip(steps[at:], steps[at + 1 :], steps[at + 2 :], strict=False):
+            loaded = (
+                step.argval[-1] if isinstance(step.argval, tuple) and step.argval else step.argval
+            )
+            if "LOAD_" in step.opname and step.opcode in _NAMING and loaded == variable:
+                is_callee = (then if null_follows else before).opname == "PUSH_NULL"
+                return "kept for a call" if is_callee and then.opname != "LOAD_ATTR" else "read"
+    return "read"
 
 
 class Caller:
@@ -98,10 +158,17 @@ class Caller:
 
     def run(self, code: CodeType) -> Any:
         """Run module code as if it stood in this frame. Code that awaits returns a coroutine."""
-        if self.frame.f_code.co_flags & inspect.CO_OPTIMIZED:
-            live = Variables(self.frame).as_globals()
+        frame, block = self.frame, self.block()
+        if frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+            live = Variables(frame, block.own_names if block else None).as_globals()
             return eval(code, live, live)
-        return eval(code, self.frame.f_globals, self.frame.f_locals)
+        if not (free := frame.f_code.co_freevars):
+            return eval(code, frame.f_globals, frame.f_locals)
+        function = frame  # a class body's frame hides what it reads of the function around it
+        while not function.f_code.co_flags & inspect.CO_OPTIMIZED and function.f_back:
+            function = function.f_back
+        outer = Variables(function, frozenset(free)).as_globals()
+        return eval(code, outer, frame.f_locals)
 
     def resumable_prefix(self, outer: "Caller", block: "Block") -> int | None:
         """How many statements of the block end with the `validate` call that is being made here.
@@ -195,6 +262,11 @@ class Block:
             isinstance(each, ast.Await | ast.AsyncFor | ast.AsyncWith) for each in inside
         )
         self.jumps = list(replay.escaping_jumps(node.body))
+        scope = next((n for n in source.ancestors(node) if isinstance(n, NEW_SCOPES)), None)
+        self.own_names = replay.own_names(scope, code) if isinstance(scope, Function) else None
+        self.class_obstacle = (
+            replay.class_obstacle(scope, node, code) if isinstance(scope, ast.ClassDef) else None
+        )
         self._code = weakref.ref(code)
         self._is_current: bool | None = True if _known[id(code)].get("is_replay") else None
         self._bodies: dict[int, CodeType] = {}
@@ -232,7 +304,8 @@ class Block:
         if count not in self._bodies:
             running = self._code()
             flags = running.co_flags & __future__.annotations.compiler_flag if running else 0
-            self._bodies[count] = replay.compile_body(self.source, self.node, count, flags)
+            body = replay.compile_body(self.source, self.node, count, flags)
+            self._bodies[count] = replay.qualified(body, running) if running else body
             self._adopt(self._bodies[count])
         return self._bodies[count]
 
@@ -263,12 +336,12 @@ def _find_block(frame: FrameType) -> Block | None:
 class Variables(dict[str, Any]):
     """A namespace that reads and writes a live frame. It serves a repeat as globals and locals."""
 
-    def __init__(self, frame: FrameType) -> None:
+    def __init__(self, frame: FrameType, own: frozenset[str] | None = None) -> None:
         self._frame = frame
         self._deleted: set[str] = set()  # Python offers no way to unbind another frame's variable
         code = frame.f_code
         self.in_function = bool(code.co_flags & inspect.CO_OPTIMIZED)
-        self._own = frozenset((*code.co_varnames, *code.co_cellvars, *code.co_freevars))
+        self._own = replay.slot_names(code) if own is None else own
 
     def as_globals(self) -> "Variables":
         """Add what the interpreter reads from a module's globals directly."""

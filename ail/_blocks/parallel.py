@@ -1,16 +1,14 @@
 """`parallel`: branches that start together when the block ends."""
 
 import functools
-import sys
 import weakref
-from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
 from types import TracebackType
 from typing import Any, ParamSpec, Self, TypeVar, overload
 
 from ail._blocks.frames import Caller
+from ail._blocks.replacement import Replacement
 from ail._blocks.retry import Driver
 from ail._conversation import CONTEXTS, Conversation, with_conversation
 from ail._deadline import check_deadline
@@ -29,8 +27,6 @@ from ail._verbs import Verbs
 T = TypeVar("T")
 P = ParamSpec("P")
 Job = Callable[[Conversation], Awaitable[Any]]
-
-_DEEPEST = 32
 
 
 class _Branch:
@@ -58,6 +54,7 @@ class Parallel(Verbs):
         self._branches: list[_Branch] = []
         self._handles: list[weakref.ref[Pending]] = []
         self._caller: Caller | None = None
+        self._unused = iter([True])  # taken in one step, so only one task or thread gets it
 
     @property
     def results(self) -> list[Any]:
@@ -119,7 +116,7 @@ class Parallel(Verbs):
         await self._close(error)
 
     def _open(self) -> Self:
-        if self._caller is not None or self._branches:
+        if not next(self._unused, False):
             raise ConfigError("This block has been used. Call ai.parallel() once for each block.")
         self._caller = Caller(through_contextlib=True)
         self._scope = Scope("block", "parallel").open()
@@ -130,7 +127,7 @@ class Parallel(Verbs):
         try:
             if error is None and caller is not None and self._branches:
                 await self._run_branches()
-                _Replacement(self._handles).in_variables_of(caller)
+                Replacement(self._handles).starting_from(caller)
         finally:
             self._scope.close()
 
@@ -148,61 +145,3 @@ class Parallel(Verbs):
                 await parent.commit(Change(entries))
         for branch, value in zip(self._branches, values, strict=True):
             branch.cell.append(value)
-
-
-class _Replacement:
-    """Puts values in place of their stand-ins, and stops as soon as no stand-in is left.
-
-    Only names that the block uses are searched, a step of each in turn, so large data beside the
-    results costs no more than the results do.
-    """
-
-    def __init__(self, handles: list[weakref.ref[Pending]]) -> None:
-        self._handles = handles
-        self._seen: set[int] = set()
-        self._stale: Counter[int] = Counter()  # a frame of 3.14 holds on to overwritten values
-
-    def in_variables_of(self, caller: Caller) -> None:
-        variables = caller.variables()
-        searches = deque(self._search(variables, name, 0) for name in caller.names_used_since())
-        while searches and self._any_left():
-            search = searches.popleft()
-            if next(search, False):
-                searches.append(search)
-
-    def _any_left(self) -> bool:
-        while self._handles:
-            if (handle := self._handles[-1])() is not None:
-                if sys.getrefcount(handle()) - 1 > self._stale[id(handle())]:
-                    return True
-                object.__setattr__(handle(), "_ail_cell", [])  # or the frame would keep the result
-            self._handles.pop()
-        return False
-
-    def _search(self, holder: Any, key: Any, depth: int) -> Iterator[bool]:
-        value = holder[key] if depth else holder.lookup(key)
-        kind = type(value)
-        if kind is Pending:
-            if value._ail_cell:  # else it belongs to an enclosing block
-                references = sys.getrefcount(value)
-                holder[key] = resolved(value)
-                if not depth and holder.in_function and sys.getrefcount(value) == references:
-                    self._stale[id(value)] += 1
-                del value
-        elif depth < _DEEPEST and issubclass(kind, tuple):
-            changed = {}
-            for index in reversed(range(len(value))):
-                slot = [value[index]]
-                yield from self._search(slot, 0, depth + 1)
-                if slot[0] is not value[index]:
-                    changed[index] = slot[0]
-            if changed:
-                items = [changed.get(index, item) for index, item in enumerate(value)]
-                holder[key] = value = getattr(kind, "_make", kind)(items)
-        elif depth < _DEEPEST and issubclass(kind, list | dict) and id(value) not in self._seen:
-            self._seen.add(id(value))
-            # From the end, where new results are appended.
-            with suppress(RuntimeError, LookupError):  # shared data that another thread is changing
-                for inner in reversed(value if isinstance(value, dict) else range(len(value))):
-                    yield from self._search(value, inner, depth + 1)
-        yield True

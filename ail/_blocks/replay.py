@@ -2,6 +2,8 @@
 
 import ast
 import copy
+import inspect
+import sys
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
@@ -14,6 +16,8 @@ _JUMP = f"__import__('sys').modules[{__name__!r}].Jump"
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_BINDING_FIELDS = ("asname", "name", "rest")
+_LAZY_ANNOTATIONS = sys.version_info >= (3, 14)
 
 
 class Jump(BaseException):
@@ -61,6 +65,45 @@ def only_ends_block(source: Source, block: With, jump: ast.stmt) -> bool:
     )
 
 
+def slot_names(code: CodeType) -> frozenset[str]:
+    return frozenset((*code.co_varnames, *code.co_cellvars, *code.co_freevars))
+
+
+def _bound_in(scope: Function | ast.ClassDef) -> set[str]:
+    """The variables that a function or a class binds, other than those of its comprehensions."""
+    nodes = list(in_same_scope(scope.body))
+    loops = {n for c in nodes if isinstance(c, ast.comprehension) for n in ast.walk(c.target)}
+    names = {p.arg for p in ast.walk(getattr(scope, "args", ast.Pass())) if isinstance(p, ast.arg)}
+    for node in nodes:
+        if isinstance(node, ast.Name) and type(node.ctx) is not ast.Load and node not in loops:
+            names.add(node.id)
+        elif name := next(filter(None, (getattr(node, f, "") for f in _BINDING_FIELDS)), None):
+            names.add(name.partition(".")[0])
+    return names.difference(*(node.names for node in nodes if isinstance(node, ast.Global)))
+
+
+def own_names(function: Function, code: CodeType) -> frozenset[str]:
+    """A function's variables. From 3.12 its code lists those of its comprehensions among them."""
+    loops = (c.target for c in in_same_scope(function.body) if isinstance(c, ast.comprehension))
+    names = {n.id for target in loops for n in ast.walk(target) if isinstance(n, ast.Name)}
+    return slot_names(code) - (names and names - _bound_in(function) - set(code.co_freevars))
+
+
+def class_obstacle(owner: ast.ClassDef, block: With, code: CodeType) -> str | None:
+    """Why a block in a class body could not be repeated: it needs what only that frame reaches."""
+    inside = list(ast.walk(block))
+    names = {node.id for node in inside if isinstance(node, ast.Name)}
+    if any(isinstance(n, ast.Global | ast.Nonlocal) for n in (*inside, *in_same_scope(owner.body))):
+        return "it is in a class body with `global` or `nonlocal`"
+    if names & {"super", "__class__"}:
+        return "it is in a class body, and a method in it uses `super()` or `__class__`"
+    if both := names & _bound_in(owner) & set(code.co_freevars):
+        return f"`{min(both)}` is a variable of both its class and the function around that"
+    if _LAZY_ANNOTATIONS and any(isinstance(n, ast.AnnAssign) for n in in_same_scope(block.body)):
+        return "it annotates an attribute of a class"
+    return None
+
+
 def compile_body(source: Source, block: With, count: int, flags: int) -> CodeType:
     """The first `count` statements of the block as module code, with their original positions."""
     statements = block.body[:count]
@@ -76,10 +119,27 @@ def compile_body(source: Source, block: With, count: int, flags: int) -> CodeTyp
     scope = next((node for node in around if isinstance(node, NEW_SCOPES)), None)
     if owner is not None:
         _mangle(tree, owner.name)
+    if isinstance(scope, ast.ClassDef):
+        tree = _HideClass().visit(tree)
+    elif scope is None and _LAZY_ANNOTATIONS:  # a repeat's would replace all of the module's
+        tree = _DropAnnotations().visit(tree)
     tree = _Detach(scope if isinstance(scope, Function) else None, jumps).visit(tree)
     with PARSING:
         flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         return compile(ast.fix_missing_locations(tree), source.filename, "exec", flags, True)  # type: ignore[no-any-return]
+
+
+def qualified(body: CodeType, running: CodeType) -> CodeType:
+    """The body, with the functions that it defines named as they were in its first run."""
+    outer = running.co_qualname.removesuffix("<module>").removesuffix(".")
+    if running.co_flags & inspect.CO_OPTIMIZED:
+        outer += ".<locals>"
+
+    def renamed(code: CodeType) -> CodeType:
+        constants = tuple(renamed(c) if isinstance(c, CodeType) else c for c in code.co_consts)
+        return code.replace(co_consts=constants, co_qualname=f"{outer}.{code.co_qualname}")
+
+    return renamed(body) if outer else body
 
 
 def _mangle(node: ast.AST, owner: str) -> None:
@@ -100,6 +160,31 @@ def _expression(text: str, at: ast.AST) -> Any:
     for part in ast.walk(node):
         ast.copy_location(part, at)
     return node
+
+
+class _InOwnScope(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> Any:
+        return node if isinstance(node, NEW_SCOPES) else super().visit(node)
+
+
+class _HideClass(_InOwnScope):
+    """Only a comprehension's first iterable sees a class's attributes. A lambda keeps that so."""
+
+    def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Any:
+        call, first = (
+            _expression("(lambda __ail_items__: __ail_items__)()", node),
+            node.generators[0],
+        )
+        call.args, first.iter, call.func.body = [self.visit(first.iter)], call.func.body, node
+        return call
+
+    visit_SetComp = visit_DictComp = visit_ListComp  # noqa: N815
+
+
+class _DropAnnotations(_InOwnScope):
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        plain = ast.Pass() if node.value is None else ast.Assign([node.target], node.value)
+        return ast.copy_location(plain, node)
 
 
 class _Detach(ast.NodeTransformer):
@@ -179,11 +264,8 @@ class _Detach(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         self.generic_visit(node)
-        if self.scopes:
-            return node
         # A function does not evaluate the annotations of its variables.
-        plain = ast.Pass() if node.value is None else ast.Assign([node.target], node.value)
-        return ast.copy_location(plain, node)
+        return node if self.scopes else _DropAnnotations().visit_AnnAssign(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)

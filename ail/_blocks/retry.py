@@ -2,13 +2,14 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextvars import ContextVar
 from types import CodeType, TracebackType
 from typing import Any, TypeVar, cast
 
 from ail._attempt import ATTEMPT, Attempt, Feedback
-from ail._blocks.frames import Block, Caller
+from ail._blocks.frames import Block, Caller, set_handled_exception
 from ail._blocks.replay import Jump, NotRepeatableError
 from ail._errors import ConfigError, ValidationError
 from ail._execution import in_place
@@ -74,6 +75,7 @@ class _WithForm:
         self.caller = Caller()
         self.block = block = self.caller.block()
         self.repeating = False
+        self.handled = sys.exception()
         self.can_wait = is_async or policy.may_block
         if block is not None and (cause := _unrepeatable(block, is_async)) and block.is_current():
             raise _refusal(cause)
@@ -82,7 +84,12 @@ class _WithForm:
         _INNERMOST.set(self)
         self.run.begin(self.can_wait)
 
-    async def close(self, error: BaseException | None) -> bool:
+    def close(self, error: BaseException | None) -> Coroutine[Any, Any, bool]:
+        if self.block is not None and self.run.left and isinstance(error, self.run.on):
+            set_handled_exception(self.handled)
+        return self._close(error)
+
+    async def _close(self, error: BaseException | None) -> bool:
         try:
             if error is None or not await self.run.end(error):
                 return False
@@ -136,10 +143,10 @@ def _unrepeatable(block: Block, is_async: bool) -> str | None:
         return "another item follows it in the `with` statement, which a repeat would skip"
     if block.awaits and not is_async:
         return "it has an `await`, and so needs `async with`"
-    return None
+    return block.class_obstacle
 
 
-async def resume(error: ValidationError, caller: Caller) -> None:
+def resume(error: ValidationError, caller: Caller) -> Coroutine[Any, Any, None]:
     """Handle a failed `validate` in a block that leaves by `return`, `break` or `continue`.
 
     Only the real frame can make such a jump. So the statements up to this call are repeated from
@@ -153,6 +160,11 @@ async def resume(error: ValidationError, caller: Caller) -> None:
     count = caller.resumable_prefix(form.caller, form.block)
     if count is None or not form.run.left or form.repeating:
         raise error
+    set_handled_exception(form.handled)
+    return _resume(form, count, error, caller)
+
+
+async def _resume(form: _WithForm, count: int, error: ValidationError, caller: Caller) -> None:
     await form.run.end(error)
     code = form.code(count, error)
     if code.co_flags & inspect.CO_COROUTINE and not caller.is_coroutine():
@@ -167,9 +179,15 @@ class Trial:
         self._policy = policy
         self._run = run
         self.number = policy.max - run.left + 1
+        self._unused = iter([True])
+
+    def _begin(self, can_wait: bool) -> None:
+        if not next(self._unused, False):
+            raise ConfigError("This attempt has been entered. The loop gives one for each pass.")
+        self._run.begin(can_wait)
 
     def __enter__(self) -> None:
-        self._run.begin(self._policy.may_block)
+        self._begin(self._policy.may_block)
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -177,7 +195,7 @@ class Trial:
         return self._policy.drive(self._run.end(error))
 
     async def __aenter__(self) -> None:
-        self._run.begin(can_wait=True)
+        self._begin(can_wait=True)
 
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -221,10 +239,10 @@ class Retry:
     async def __aenter__(self) -> None:
         _WithForm(self, is_async=True)
 
-    async def __aexit__(
+    def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> bool:
-        return await cast(_WithForm, _INNERMOST.get()).close(error)
+    ) -> Coroutine[Any, Any, bool]:
+        return cast(_WithForm, _INNERMOST.get()).close(error)
 
     def __iter__(self) -> Iterator[Trial]:
         run = _Run(self)

@@ -4,6 +4,7 @@ import ast
 import dis
 import functools
 import linecache
+import os
 import threading
 import warnings
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ NEW_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 # Parsing in two threads at once corrupts the recursion count of some CPython releases.
 PARSING = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=PARSING._at_fork_reinit)  # type: ignore[attr-defined]
 
 _NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
 _OPERATORS = {"BINARY_OP", "COMPARE_OP", "IS_OP", "CONTAINS_OP", "LOAD_SMALL_INT", "LOAD_CONST"}
@@ -31,6 +34,7 @@ class Source:
             warnings.simplefilter("ignore")  # the import has given them already
             self.tree = ast.parse(text, filename)
         self.parents = {c: node for node in ast.walk(self.tree) for c in ast.iter_child_nodes(node)}
+        self._compiled: set[_Fact] | None = None
         self.withs: dict[Span, With] = {}
         self.calls: dict[Span, ast.stmt] = {}
         for node in self.parents:
@@ -45,12 +49,14 @@ class Source:
             node = self.parents[node]
             yield node
 
-    @functools.cached_property
+    @property  # on 3.11 a cached_property holds a lock, which a fork could leave held
     def _facts(self) -> set["_Fact"]:
-        with PARSING, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            return set(_facts(compile(self.tree, self.filename, "exec", flags, dont_inherit=True)))
+        if self._compiled is None:
+            with PARSING, warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+                self._compiled = set(_facts(compile(self.tree, self.filename, "exec", flags, True)))
+        return self._compiled
 
     def matches(self, code: CodeType, node: ast.stmt) -> bool:
         """Whether `node` is what `code` was compiled from.

@@ -8,6 +8,7 @@ from types import TracebackType
 import anyio
 
 from ail._deadline import DEADLINE, Deadline
+from ail._entries import Entries
 from ail._errors import ConfigError
 from ail._patterns import regex
 from ail._reading.text import half_width
@@ -37,46 +38,27 @@ def seconds_of(duration: Duration) -> float:
 
 
 class Timeout:
-    """With `async with`, the deadline also cancels the block's other awaits."""
+    """Each entry has its own deadline. With `async with`, it also cancels the block's awaits."""
 
     def __init__(self, duration: Duration) -> None:
         self._seconds = seconds_of(duration)
-        self._deadline: Deadline | None = None
 
     def __enter__(self) -> None:
-        if self._deadline is not None:
-            raise ConfigError("This timeout is in use. Call ai.timeout() once for each block.")
-        self._outer = DEADLINE.get()
-        deadline = Deadline(time.monotonic() + self._seconds, self._seconds)
-        self._deadline = deadline
-        self._span = Scope("block", f"timeout {self._seconds:g} s").open()
-        if self._outer is None or deadline.at < self._outer.at:
-            DEADLINE.set(deadline)
+        _ENTRIES.push(self, _Entry(self._seconds))
 
     def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
     ) -> None:
-        deadline = self._leave()
-        # A timeout that the block has caught and dealt with is not raised a second time.
-        handled = deadline.reported or (self._outer is not None and self._outer.at <= deadline.at)
-        if error is None and deadline.remaining <= 0 and not handled:
-            raise deadline.error()
-
-    def _leave(self) -> Deadline:
-        deadline, self._deadline = self._deadline, None
-        assert deadline is not None
-        DEADLINE.set(self._outer)
-        self._span.close()
-        return deadline
+        if entry := _ENTRIES.pop(self):
+            entry.leave(kind, error, traceback)
 
     async def __aenter__(self) -> None:
-        self.__enter__()
-        deadline = DEADLINE.get()
-        assert deadline is not None
-        self._scope = anyio.move_on_after(deadline.remaining)
-        self._scope.__enter__()
-        self._in_force = deadline
-        deadline.blocks.append(self._scope)
+        _ENTRIES.push(self, entry := _Entry(self._seconds))
+        entry.scope = anyio.move_on_after(entry.in_force.remaining).__enter__()
+        entry.in_force.blocks.append(entry.scope)
 
     async def __aexit__(
         self,
@@ -84,13 +66,35 @@ class Timeout:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._in_force.blocks.remove(self._scope)
-        try:
-            self._scope.__exit__(kind, error, traceback)
-        except BaseException:
-            self._leave()
-            raise
-        if self._scope.cancelled_caught:
-            self._leave()
-            raise self._in_force.error() from None
         self.__exit__(kind, error, traceback)
+
+
+class _Entry:
+    def __init__(self, seconds: float) -> None:
+        self.outer = outer = DEADLINE.get()
+        self.own = own = Deadline(time.monotonic() + seconds, seconds)
+        self.in_force = own if outer is None or own.at < outer.at else outer
+        self.scope: anyio.CancelScope | None = None
+        self.span = Scope("block", f"timeout {seconds:g} s").open()
+        DEADLINE.set(self.in_force)
+
+    def leave(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        DEADLINE.set(self.outer)
+        self.span.close()
+        if self.scope is not None:
+            self.in_force.blocks.remove(self.scope)
+            self.scope.__exit__(kind, error, traceback)
+            if self.scope.cancelled_caught:
+                raise self.in_force.error() from None
+        # A timeout that the block has caught and dealt with is not raised a second time.
+        own = self.own
+        if error is None and own is self.in_force and own.remaining <= 0 and not own.reported:
+            raise own.error()
+
+
+_ENTRIES: Entries[_Entry] = Entries("timeout")

@@ -1,10 +1,13 @@
 """`budget`: caps on what the model calls in a block may use, and a tally of what they did."""
 
 import math
+import os
 import threading
+import weakref
 from contextvars import ContextVar
 from typing import NamedTuple, Self
 
+from ail._entries import Entries
 from ail._errors import BudgetError, ConfigError
 from ail._execution import wait
 from ail._messages import Usage
@@ -16,6 +19,20 @@ from ail.agents._chat import ChatAgent
 ASSUMED_OUTPUT_TOKENS = 1_000  # until a first reply shows what to expect
 
 _LOCK = threading.Lock()  # one for all, so that nested budgets admit a call together or not at all
+_ALL: "weakref.WeakSet[Budget]" = weakref.WeakSet()
+_ENTRIES: Entries[Scope] = Entries("budget")
+
+
+def _forget_other_threads() -> None:
+    """Their calls never end in a forked child, so nothing there may wait for them."""
+    global _LOCK
+    _LOCK = threading.Lock()
+    for budget in _ALL:
+        budget._expected, budget._waiting = Spend(), {}
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 class Spend(NamedTuple):
@@ -39,7 +56,8 @@ def spent_error(spent: Spend, caps: Spend) -> BudgetError | None:
 class Budget:
     """`calls`, `tokens` and `cost` are what has been used so far, and `by_operation` divides it.
 
-    `cost` is None unless the budget has a `cost` cap or `prices`.
+    `cost` is None unless the budget has a `cost` cap or `prices`. Tasks and threads that enter one
+    budget share its caps.
     """
 
     def __init__(
@@ -67,6 +85,7 @@ class Budget:
         self._longest_output: int | None = None
         self._waiting: dict[Promise[None], None] = {}
         self.measure(agent, (agent.model,), Usage())
+        _ALL.add(self)
 
     @property
     def calls(self) -> int:
@@ -112,16 +131,16 @@ class Budget:
             first.set_result(None)
 
     def __enter__(self) -> Self:
-        self._outer = BUDGETS.get()
-        if self in self._outer:
-            raise ConfigError("This budget is already in force.")
-        BUDGETS.set((*self._outer, self))
-        self._scope = Scope("block", "budget").open()
+        if self not in BUDGETS.get():
+            BUDGETS.set((*BUDGETS.get(), self))
+        _ENTRIES.push(self, Scope("block", "budget").open())
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._scope.close(error)
-        BUDGETS.set(self._outer)
+        if scope := _ENTRIES.pop(self):
+            scope.close(error)
+        if self not in _ENTRIES:
+            BUDGETS.set(tuple(budget for budget in BUDGETS.get() if budget is not self))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -146,6 +165,7 @@ class Charge:
     def __init__(self, agent: ChatAgent, operation: str, model: str, input_tokens: int) -> None:
         self._agent, self._operation, self._model = agent, operation, model
         self._expected: dict[Budget, Spend] = {}
+        self._process_lock = _LOCK
         for budget in BUDGETS.get():
             output = (
                 ASSUMED_OUTPUT_TOKENS if budget._longest_output is None else budget._longest_output
@@ -200,7 +220,8 @@ class Charge:
         finally:
             with _LOCK:
                 for budget, spend in used.items():
-                    budget._expected = budget._expected.plus(self._expected[budget], -1)
+                    if self._process_lock is _LOCK:  # else a fork has dropped what was expected
+                        budget._expected = budget._expected.plus(self._expected[budget], -1)
                     budget._add(self._operation, spend._replace(calls=calls))
                     if usage.output_tokens:
                         budget._longest_output = max(

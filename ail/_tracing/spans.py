@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
+from ail._errors import ConfigError
 from ail._messages import Reply, Request, Usage
 from ail._prompts import render, without_iterators
 from ail._secrets import redact
@@ -65,31 +66,35 @@ class Scope:
     """The life of one span, from `open` to `close`. It does nothing if nothing is watching."""
 
     span: Span | None = None
+    trace: Span | None = None  # is given this span's children too
 
     def __init__(self, kind: Kind, name: str, inputs: object = None, provider: str = "") -> None:
         self.kind, self.name, self.inputs, self.provider = kind, name, inputs, provider
         self.result: object = None
 
-    def open(self, root: Span | None = None) -> Self:
-        if root is None and not is_watched():
+    def open(self) -> Self:
+        is_root = self.kind == "trace"
+        if not is_root and not is_watched():
             return self
         self.outer = outer = _CURRENT.get()
         self.depth: int = outer.depth + 1 if outer else 0
         is_within_trace = outer is not None and outer.is_kept
-        self.is_kept: bool = root is not None or is_within_trace
+        self.is_kept: bool = is_root or is_within_trace
         self._is_printed = _is_debugging()
-        self.span = span = root or Span(self.kind, self.name)
+        self.span = span = Span(self.kind, self.name)
         if self.is_kept or self._is_printed:
             span.input = describe(self.inputs)
         if outer is not None and outer.span is not None and is_within_trace:
             outer.span.children.append(span)
+            if outer.trace is not None:
+                outer.trace.children.append(span)
         _CURRENT.set(self)
         self._watchers: list[Any] = []
         if self._is_printed:
             from ail._tracing.console import Printer
 
             self._watchers.append(Printer(span, self.depth))
-        if root is None and _has_tracer():
+        if not is_root and _has_tracer():
             from ail._tracing.otel import Exporter
 
             self._watchers.append(Exporter(self))
@@ -139,4 +144,7 @@ def describe(value: object) -> str:
         elif value.finish != "stop":
             lines.append(f"(finish: {value.finish})")
         return redact("\n".join(filter(None, lines)))
-    return "" if value is None else redact(render(without_iterators(value), []))
+    try:
+        return "" if value is None else redact(render(without_iterators(value), []))
+    except ConfigError:  # it could not go in a prompt, but watching must not fail a call
+        return f"<{type(value).__name__}>"

@@ -4,8 +4,11 @@ import os
 import time
 from typing import Self
 
+from ail._entries import Entries
 from ail._tracing.console import tree
 from ail._tracing.spans import Scope, Span
+
+_ENTRIES: Entries[Scope] = Entries("trace")
 
 
 class Trace(Span):
@@ -35,15 +38,22 @@ class Trace(Span):
         return "\n".join(line for child in self.children for line in tree(child))
 
     def __enter__(self) -> Self:
-        self.started = time.time()
-        self._scope = Scope("trace", "trace").open(self)
+        if not self.children:
+            self.started = time.time()
+        # Each entry has a span of its own, so an enclosing trace sees nothing of other tasks'.
+        scope = Scope("trace", "trace").open()
+        scope.trace = None if self in _ENTRIES else self
+        _ENTRIES.push(self, scope)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._scope.close(error)
+        self.seconds = time.time() - self.started
+        if (scope := _ENTRIES.pop(self)) and scope.span:
+            scope.close(error)
+            self.error = scope.span.error or self.error
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._scope.close(error)
+        self.__exit__(kind, error, traceback)
