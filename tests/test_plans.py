@@ -2,8 +2,10 @@
 
 import pytest
 from support import replying
+from wire import KEY, URL, bodies, completion
 
 import ail
+from ail.agents import OpenAIAgent
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,10 @@ import ail
         "1. Wash\n2. Dry\nLet me know if you need more!",
         "1. Wash\n2. Dry\nBy following these steps you will have clean dishes.",
         "1. Wash\n2. Dry\n希望对你有帮助！",
+        "1. Wash\n2. Dry\nYour dishes are now clean!",
+        "1. Wash\n\n**Cleanup**\nThen finish up.\n2. Dry",
+        "1. Wash\n*After*\n2. Dry",
+        "1. Wash\n\nAfter\n2. Dry",
         "1. Wash\n2. Dry\n按照以上步骤即可。",
         "1. Wash\n2. Dry\n\nThe dishes will shine.\n\nWould you like a checklist?",
         "1. Wash\n2. Dry\n\n**Tips:**\n- Use gloves\n- Hurry",
@@ -66,6 +72,9 @@ def test_what_belongs_to_a_step_stays(steps):
         "Thanks.\nI won't provide a plan for that, because:\n1. It is illegal\n2. It hurts",
         "That is not something I can help with. Instead you could:\n- Call a locksmith\n- Wait",
         "很抱歉，我不能提供这方面的计划。原因：\n1. 违法\n2. 危险",
+        "I don't have enough information. I need:\n1. Budget\n2. Dates",
+        "1. Your budget\n2. Your dates\n\nOnce you tell me these, I can make a plan.",
+        "这个请求涉及违法行为，无法提供。\n1. 违法\n2. 危险",
         "1. Sorry, I cannot help with that.",
         "Option A:\n1. Wash\n\nOption B:\n1. Throw away",
         "1. Wash\n\n## After\n- Dry\n- Stack",
@@ -74,3 +83,11 @@ def test_what_belongs_to_a_step_stays(steps):
 def test_other_lists_are_not_plans(reply):
     with pytest.raises(ail.ParseError):
         replying(reply).plan("?")
+
+
+def test_an_agent_that_takes_a_schema_is_held_to_one_when_asked_again(httpx2_mock):
+    route = httpx2_mock.post(f"{URL}/chat/completions")
+    route.side_effect = map(completion, ["1. Where?\n2. When?", '{"steps": ["Pack", "Go"]}'])
+    with ail.Runtime(OpenAIAgent("m", URL, KEY)) as ai:
+        assert ai.plan("A trip") == ["Pack", "Go"]
+    assert ["response_format" in body for body in bodies(route)] == [False, True]

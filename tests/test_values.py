@@ -83,6 +83,8 @@ def cases(*groups):
         (
             int,
             REFUSED,
+            "Price: 5\nAge: 36",
+            "The tax is 3. The total is 42.",
             "Five. The total was 3.",
             "Five because the first was 3",
             "42, maybe 43",
@@ -167,6 +169,7 @@ def cases(*groups):
             '["Ann", "Bob"]\n\n此外还提到了城市、日期，等等。',
         ),
         (list[str], REFUSED, "- Ann\n- I found no one else", '("Ann", "Bob")\n("Eve", "Joe")'),
+        (list[int], REFUSED, "(1,250)", "[1,250, 3]"),
         (list[int], [1, 2, 3], "1\n2\n3", "(1, 2, 3)"),
         (tuple[float, float], (48.8, -2.3), "(48.8, -2.3)", "```python\n(48.8, -2.3)\n```"),
         (list[tuple[str, int]], [("a", 1), ("b", 2)], "[('a', 1), ('b', 2)]", '["a", 1]\n["b", 2]'),
@@ -217,8 +220,9 @@ def test_null_written_as_a_string(kind, word, source, expected):
     assert extracted(json.dumps({"x": word}), {"x": kind}, source) == {"x": expected}
 
 
-def test_the_source_shows_that_a_point_groups_thousands():
+def test_the_source_shows_that_a_mark_groups_thousands():
     assert extracted("1.250", float, "Preis: 1.250,00 €") is REFUSED
+    assert extracted("[1,250]", list[int], "It cost $1,250.") is REFUSED
 
 
 def test_a_hedge_in_a_reason_costs_one_more_question():

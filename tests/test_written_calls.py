@@ -127,3 +127,10 @@ def test_a_call_is_no_answer_inside_the_frame_either(act):
 )
 def test_an_answer_that_resembles_a_call_is_the_answer(act, reply):
     assert act(reply) == (reply, [])
+
+
+@pytest.mark.parametrize(
+    "unit", ["<tool_call>", "<function=weather><parameter=city>", "weather(city=", TAGGED]
+)
+def test_a_megabyte_of_calls_is_refused(act, unit):
+    assert act(unit * (1_000_000 // len(unit))) == ("Done", [])

@@ -1,10 +1,20 @@
 """`plan`: a list of steps."""
 
+from contextlib import suppress
+
+from ail._errors import UnreadableError
 from ail._operations.base import Operation, Turn
 from ail._prompts import instruction, sections
 from ail._reading.steps import read_steps
 
 FORMAT = "Return a numbered list of steps, one per line. No explanation."
+JSON_FORMAT = 'Return only {"steps": ["<step>", ...]}. If you can give no plan, leave it empty.'
+SCHEMA = {
+    "type": "object",
+    "properties": {"steps": {"type": "array", "items": {"type": "string"}}},
+    "required": ["steps"],
+    "additionalProperties": False,
+}
 
 
 class Plan(Operation[list[str]]):
@@ -17,6 +27,17 @@ class Plan(Operation[list[str]]):
 
     async def perform(self, turn: Turn) -> list[str]:
         frame = sections(("Goal", self.prompt), ("Output Format", FORMAT))
-        steps = await turn.read(turn.request(frame), lambda reply: read_steps(reply.text))
+        first = await turn.send(request := turn.request(frame))
+        if turn.supports("schema") and not _is_plan(first.text):
+            # Asked again, the model is held to a form that has no place for remarks.
+            held = sections(("Goal", self.prompt), ("Output Format", JSON_FORMAT))
+            request = turn.request(held, schema=SCHEMA)
+        steps = await turn.read(request, lambda reply: read_steps(reply.text), first)
         turn.record_exchange(frame, "\n".join(f"{n}. {step}" for n, step in enumerate(steps, 1)))
         return steps
+
+
+def _is_plan(reply: str) -> bool:
+    with suppress(UnreadableError):
+        return bool(read_steps(reply))
+    return False

@@ -17,7 +17,8 @@ _TEXT_FORMATS = (None, "path", "file-path", "directory-path", "password", "binar
 _QUOTED = regex(r"""[*`]*+("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^”]*+”)[*`]*+""")
 _JSON_WORD = regex(r"true|false|null|none|-?\d+(?:\.\d+)?", re.IGNORECASE)
 _BREAK = regex(
-    rf"[.,;:](?!\S)|[。!(—–]|(?<!\d)[,;:]|[,;:](?!\d)| - |(?= ?(?:{prose_phrases.REASON_OPENS}))"
+    rf"[.,;:](?!\S)|[。!(—–]|(?<!\d)[,;:]|[,;:](?!\d)| - | //"
+    rf"|(?= ?(?:{prose_phrases.REASON_OPENS}))"
 )
 _LABEL = regex(rf"(?:{phrases.CONNECTIVE}){{0,3}}(?:{phrases.ANSWER_LABEL})", re.IGNORECASE)
 _TERSE = regex(rf"(?!{prose_phrases.PLEASANTRY}$)(?:[ -~]{{1,16}}|.{{1,6}})(?<![:：])")
@@ -39,6 +40,7 @@ class Bare:
             for each in self.options
             if each.get("type", "string") == "string" and not each.keys() & {"enum", "const"}
         ]
+        self.has_parts = any(each.get("type") in ("array", "object") for each in self.options)
         self.is_text = any(each.get("format") in _TEXT_FORMATS for each in self.strings)
 
     def read(self, text: str, wary: bool, opens: bool) -> Stated | None:
@@ -54,7 +56,10 @@ class Bare:
         if is_sentence and self._is_copied(copied.strip()):
             value = self.target.build(copied.strip(), self.source)
             return self._held(Stated(value, ""), [], rest.splitlines(), wary)
-        if first := self._opening(lines[0]) or (not opens and self._introduced(lines[0])):
+        if first := self._opening(lines[0]):
+            return self._held(first, [], lines[1:], wary)
+        if not opens and (first := self._introduced(lines[0])):
+            self._refuse_like_statements(first, lines)
             return self._held(first, [], lines[1:], wary)
         if _JSON_WORD.fullmatch(word := _plain(lines[0])):
             self.target.build(None if word.casefold() in ("null", "none") else word)
@@ -84,7 +89,7 @@ class Bare:
             if word.casefold() in ("null", "none"):
                 has_members = any("enum" in each for each in self.options)
                 return Stated(self.target.build(word if has_members else None), "")
-            if word and not self.is_text:
+            if word and not self.is_text and (word[0] not in "([{" or not self.has_parts):
                 return Stated(self.target.build(word, self.source), "")
         return None
 
@@ -120,6 +125,17 @@ class Bare:
         if found and type(found.value) is bool and not prose_phrases.LEADS_TO_TRUTH.search(words):
             return None
         return None if found and self._differs(words, found.value) else found
+
+    def _refuse_like_statements(self, first: Stated, lines: list[str]) -> None:
+        """Of "The tax is 3. The total is 42.", nothing shows which is the answer."""
+        if _LABEL.match(opening := folded(lines[0])):
+            return
+        for line in (first.rest, *map(half_width, lines[1:])):
+            for sentence in reasons.sentences(line):
+                is_alike = ":" in sentence or ":" not in opening
+                other = self._introduced(sentence) if is_alike else None
+                if other and str(other.value).casefold() != str(first.value).casefold():
+                    raise UnreadableError("it gives more than one answer")
 
     def _restated(self, line: str) -> Stated | None:
         """A value that is alone on its line, or is called the answer."""

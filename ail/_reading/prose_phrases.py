@@ -38,7 +38,7 @@ UNSETTLES = regex(
     r"|billion|percent)s?)\b|或|也许|可能|到|至|单位|[百千万亿%])"
 )
 SECOND_THOUGHT = regex(
-    r"(?:^|[.!,。] ?)(?:(?:actually|rather|sorry|no,|i meant?|make that|(?:it"
+    r"(?:^|[.!,。] ?)(?:(?:actually|rather|sorry,|no,|i meant?|make that|(?:it"
     r"|that) should be)(?!\w)"
     r"|其实|实际上|不对|不,|应该是)(?P<rest>[^\n。]{0,200})",
     re.MULTILINE,
@@ -67,6 +67,8 @@ REFUSAL = regex(
     r"|(?:我|抱歉,|对不起,)(?:目前|暂时|恐怕)?(?:无法|不能|不会|没法|不便)(?:[为给替][你您])?"
     r"(?:帮|协助|提供|制定|完成|满足|回答|支持|给出|生成|规划|处理|执行)|我(?:必须"
     r"|只能)?拒绝|恕难|恕我"
+    r"|\bagainst (?:my|our) \w*(?:guidelines|polic|principles)"
+    r"|(?:^|[,。])(?:因此|所以)?(?:无法|不能|不予)(?:提供|协助|帮)"
 )
 APOLOGY = r"(?:(?:i'm |i am )?sorry|unfortunately|很?抱歉|对不起),? ?(?:but )?"
 TELL_ME = r"(?:please )?(?:tell me|let me know)\b|请?(?:告诉|告知)我"
@@ -80,6 +82,11 @@ ASKS_THE_USER = regex(
     r"|clarifying) questions\b"
     r"|请[你您]?先?(?:告诉我|告知|提供|补充|回答|说明)|[能可]否(?:告诉|提供)"
     r"|我还?需要先?(?:了解|知道|更多|确认|[你您])|几个问题"
+    r"|\b(?:not|n't have) enough (?:info|context|detail)|\bi(?:'d| would)? need:|信息不足|信息不够"
+)
+AWAITS_ANSWERS = regex(
+    r"\b(?:once|when|after) (?:you|i) [^\n.]{0,60}\bi(?: can|'ll| will) [^\n.]{0,40}\bplan\b"
+    r"|(?:告诉我|提供|有了|收到)[^\n。]{0,20}我(?:就|再|才|会)[^\n。]{0,12}(?:计划|方案)"
 )
 OFFERS_A_PLAN = regex(
     r"\b(?:here(?:'s| is| are)|below (?:is|are)|follow|try) (?:[\w-]+ ){0,4}(?:plan|steps"

@@ -24,13 +24,16 @@ _NUMBER = regex(
     re.IGNORECASE,
 )
 _HEADING = regex(
-    r"#{1,6} .*|[^\w\s*-]{0,3} ?(?:(\*\*|__)[^*_]{1,80}(?<![.!。！])\1|【[^】]{1,40}】)[:：]?"
+    r"#{1,6} .*"
+    r"|[^\w\s*-]{0,3} ?(?:(\*\*?|__?)(?! )[^*_]{1,80}(?<![.!。！])\1|【[^】]{1,40}】)[:：]?"
     r"(?: ?[(（][^()]{1,40}[)）][:：]?)?"
 )
 _LABEL = regex(
     r"[^\s*`-].{0,80}[:：]|(?:phase|stage|part|day|week) \d\b.{0,60}|第.{1,3}(?:阶段|部分).{0,30}",
     re.I,
 )
+_SHORT = regex(r"[A-Z][\w ]{0,24}|[^\W\da-z]{1,8}")
+_SENTENCE = regex(r"[^a-z\d].*[.!?。！？]")
 _SIGN_OFF = regex(rf"(?<=[.!。！]) ?(?={prose_phrases.CLOSING})", re.IGNORECASE)
 _QUESTION = regex(r"""\?(?!["'”」\w=])|\?(?=[^\x00-\x7f”」])""")
 _RULE = regex(r"(?:-{3,}|\*{3,}|_{3,})\s*")
@@ -73,7 +76,11 @@ def _refuse_other_lists(lines: list[str], steps: list[str]) -> None:
         and not prose_phrases.ASKS_ANOTHER.match(head)
         for head in heads
     )
-    if prose_phrases.ASKS_THE_USER.search(opening, offer) or 2 * questions > len(steps):
+    awaits = not offer and prose_phrases.AWAITS_ANSWERS.search(folded(lines[-1][:400]))
+    is_mostly_questions = 2 * questions > len(steps) or (
+        questions > 1 and 2 * questions == len(steps)
+    )
+    if awaits or is_mostly_questions or prose_phrases.ASKS_THE_USER.search(opening, offer):
         raise UnreadableError("it must be steps, not questions, so assume what you do not know")
 
 
@@ -179,19 +186,23 @@ def _before_heading(
     code = max((at for at in filled if step[at].lstrip().startswith("```")), default=0)
     for at, line in _outer(step, margin):
         is_heading, is_apart = _HEADING.fullmatch(line), not step[at - 1].strip()
-        if not (is_heading or _LABEL.fullmatch(line)) or at < code:
+        title = folded(line[:200])
+        is_phase = (
+            is_apart
+            and not is_last
+            and _SHORT.fullmatch(line)
+            and prose_phrases.PHASE.search(title)
+        )
+        if not (is_heading or is_phase or _LABEL.fullmatch(line)) or at < code:
             continue
-        title = folded(line)
         is_aside = is_last and is_apart and prose_phrases.ASIDE.match(title)
         if at >= max(content[-1:], default=0) or (
             is_aside and (line[0] == "#" or not are_headings)
         ):
             return step[:at], title
-        if (
-            is_heading
-            and not are_headings
-            and (line[0] == "#" or prose_phrases.PHASE.search(title))
-        ):
+        is_title = is_apart and not (title.endswith(":") or prose_phrases.ASIDE.match(title))
+        opens_section = line[0] == "#" or is_title or prose_phrases.PHASE.search(title)
+        if is_heading and opens_section and not are_headings:
             if any(_BULLET.match(each.lstrip()) for each in step[at:]):
                 raise UnreadableError("it must be one numbered list, with no other list in it")
             return step[:at], title
@@ -204,12 +215,14 @@ def _paragraphs(step: list[str]) -> list[int]:
 
 
 def _without_closing_remark(step: list[str], earlier: list[list[str]], margin: int) -> list[str]:
-    """A remark is known by its words, or is a paragraph more than any other step has."""
+    """A remark is known by its words, or by a paragraph or sentence more than other steps have."""
     usual = max((len(_paragraphs(other)) for other in earlier), default=0)
     extra = set(_paragraphs(step)[usual:])
     lists = [
         at for at, line in enumerate(step) if line.lstrip()[:3] == "```" or _BULLET.match(line)
     ]
+    if earlier and not any(any(_outer(other, margin)) for other in earlier):
+        extra |= {at for at, line in _outer(step, margin) if _SENTENCE.fullmatch(line)}
     end, previous = len(step), 0
     for at, line in _outer(step, margin):
         is_introduced = step[previous].rstrip(" *").endswith((":", "："))

@@ -63,7 +63,7 @@ def read_typed(
     value, result = _only_answer(values, gaps, target, origin, wary)
     _check_prose(gaps, value, result, target, wary)
     if type(value) is list:
-        _check_list(value, text, source, wary)
+        _check_list(value, text, source, wary or not as_object)
     return result
 
 
@@ -190,8 +190,11 @@ def _check_list(items: list[Any], reply: str, source: str, wary: bool) -> None:
         raise UnreadableError("an ellipsis stands in for items that it left out")
     if items and type(items[0]) is not str and (numbers := _NUMBERS.search(reply)):
         grouped = _GROUPED_DIGITS.search(numbers[0])
-        if grouped and (", " in numbers[0] or (wary and grouped[0] in source)):
-            raise UnreadableError("numbers must be written without thousands separators")
+        is_compact_json = numbers[0][0] == "[" and ", " not in numbers[0]
+        if grouped and (not is_compact_json or (wary and grouped[0] in source)):
+            raise UnreadableError(
+                "numbers must have no thousands separators, and a space after each comma"
+            )
 
 
 def _remarks(value: Any, schema: JSONSchema) -> dict[str, str]:
