@@ -98,6 +98,7 @@ def postgres_server(session: nox.Session) -> Iterator[str]:
         # Not in the cache, which may lie in a home folder that the server's user cannot enter.
         # A copy would not do either: the programs hold the path that they were installed under.
         programs, port = conda(session, Path(folder, "programs"), "postgresql"), free_port()
+        session.env["POSTGRES_PROGRAMS"] = str(programs)  # for tests that stop a server
         as_user: dict[str, object] = {"cwd": folder}
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL refuses to run as root
             as_user["user"] = "nobody"

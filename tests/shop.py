@@ -76,10 +76,7 @@ class Shop:
         self.asked.append(message)
         last = message.splitlines()[-1]
         if "Settle" in message:
-            is_paid = "paid B2" in message
-            return (
-                '{"answer": "settled"}' if is_paid else '{"tool": "pay", "args": {"order": "B2"}}'
-            )
+            return '{"tool": "pay", "args": {"order": "B2"}}'
         if "sweet?" in message:
             return "true"
         return last.removeprefix("user: ").upper()
