@@ -313,3 +313,24 @@ def test_nested_parallel_never_deadlocks():
     with ai.parallel() as p:
         results = [p.task(inner, n) for n in range(600)]
     assert results == [str(n) for n in range(600)]
+
+
+@both
+async def test_a_summary_is_kept_only_if_every_branch_succeeds():
+    def reply(message):
+        if message.endswith("fail"):
+            raise ValueError("down")
+        return "summary" if "note-taker" in message else "ok"
+
+    ai = ail.AsyncRuntime(agent := Replies(reply))
+    async with ai.context(compact_at=20) as ctx:
+        await ai.ask("word " * 50)
+        before = contents(ctx)
+        with pytest.raises(ail.AgentError):
+            async with ai.parallel() as p:
+                p.ask("fine"), p.ask("fail")
+        assert contents(ctx) == before
+        async with ai.parallel() as p:
+            p.ask("a"), p.ask("b")
+        assert contents(ctx) == ["summary", "a", "ok", "b", "ok"]
+    assert "summary" in agent.sent[-1] and "word" not in agent.sent[-1]

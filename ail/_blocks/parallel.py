@@ -16,7 +16,7 @@ from ail._engine import Engine
 from ail._errors import ConfigError
 from ail._execution import adopt, gather, invoke
 from ail._operations.base import Operation
-from ail._operations.compact import compact_if_long
+from ail._operations.compact import Compaction
 from ail._operations.run import run
 from ail._pending import Pending, resolved
 from ail._position import Path, enter_branch, next_path
@@ -36,10 +36,10 @@ class _Branch:
         self.scopes: Context = copy_context()
         self.cell: list[Any] = []
 
-    async def run(self, path: Path | None, index: int) -> Any:
+    async def run(self, view: Conversation, path: Path | None, index: int) -> Any:
         adopt(self.scopes)  # a block may have been opened around this branch alone
         enter_branch(path, index)
-        self.conversation = self.parent.branch()
+        self.conversation = view.branch()
         self.start = len(self.conversation.history)
         CONTEXTS.set(with_conversation(self.conversation))
         return await self.job(self.conversation)
@@ -132,16 +132,20 @@ class Parallel(Verbs):
             self._scope.close()
 
     async def _run_branches(self) -> None:
-        parents = dict.fromkeys(branch.parent for branch in self._branches)
-        for parent in parents:
+        compactions: dict[Conversation, Compaction] = {}
+        for parent in dict.fromkeys(branch.parent for branch in self._branches):
             await parent.refresh()
-            await compact_if_long(parent)
+            compactions[parent] = Compaction(parent)
+            await compactions[parent].if_long()
         path = next_path()
-        jobs = [functools.partial(b.run, path, index) for index, b in enumerate(self._branches)]
+        jobs = [
+            functools.partial(branch.run, compactions[branch.parent].view, path, index)
+            for index, branch in enumerate(self._branches)
+        ]
         values = await gather(jobs, isolated=True)
-        for parent in parents:
+        for parent, compaction in compactions.items():
             own = (branch for branch in self._branches if branch.parent is parent)
-            if entries := tuple(e for b in own for e in b.conversation.history[b.start :]):
-                await parent.commit(Change(entries))
+            entries = tuple(e for b in own for e in b.conversation.history[b.start :])
+            await compaction.commit(Change(entries) if entries else None)
         for branch, value in zip(self._branches, values, strict=True):
             branch.cell.append(value)

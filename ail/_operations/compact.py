@@ -113,9 +113,3 @@ async def summarise(conversation: Conversation) -> None:
     compaction = Compaction(conversation)
     await compaction.summarise()
     await compaction.commit()
-
-
-async def compact_if_long(conversation: Conversation) -> None:
-    compaction = Compaction(conversation)
-    await compaction.if_long()
-    await compaction.commit()
