@@ -253,3 +253,15 @@ def test_a_tool_call_that_is_announced_and_missing_is_no_answer(httpx2_mock):
     httpx2_mock.post(f"{URL}/chat/completions").return_value = completion("Done", "tool_calls")
     with pytest.raises(ail.AgentError, match="has none"):
         ail.Runtime(OpenAIAgent("m", URL, max_retries=0)).conversation(tools=[add]).act("x")
+
+
+@pytest.mark.parametrize(("own", "voting"), [(0, 1), (0.0, 1), (0.4, 0.4), (None, None)])
+def test_votes_are_not_asked_at_temperature_zero(chat, messages, own, voting):
+    chat.return_value, messages.return_value = completion("true"), message("true")
+    openai = ail.Runtime(OpenAIAgent("m", URL, KEY, temperature=own))
+    for ai, route in (openai, chat), (claude(extra_body={"temperature": own}), messages):
+        ai.judge("Once.")
+        single = len(route.calls)
+        ai.conversation(votes=3).judge("Three times.")
+        sent = [body.get("temperature") for body in bodies(route)]
+        assert sent == [own] * single + [voting] * 3

@@ -11,7 +11,7 @@ from ail.agents._chat import Emit
 from ail.agents._chat_completions import tool_call
 from ail.agents._endings import finish_of
 from ail.agents._endpoint import JSON, Endpoint, ProviderError, transport_for
-from ail.agents._http_agent import HTTPAgent, refuses
+from ail.agents._http_agent import HTTPAgent, refuses, sampled
 from ail.agents._strict import ANTHROPIC, strict_schema
 
 ANTHROPIC_URL = "https://api.anthropic.com"
@@ -66,7 +66,7 @@ class AnthropicAgent(HTTPAgent):
             "system": system.content,
             "messages": _turns(messages),
         }
-        payload |= self._settings
+        payload = sampled(payload | self._settings, request)
         if request.tools:
             tools = [
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}

@@ -8,7 +8,7 @@ from ail._messages import Reply, Request
 from ail.agents import _llama_cpp
 from ail.agents._chat import ChatAgent, Emit
 from ail.agents._endings import uncut
-from ail.agents._endpoint import Endpoint, ProviderError
+from ail.agents._endpoint import JSON, Endpoint, ProviderError
 
 _REFUSALS = {
     "format": r"response_format|output_config|output format|json_object|schema|grammar",
@@ -22,6 +22,12 @@ def refuses(error: ProviderError, feature: str) -> bool:
     return error.status in (400, 404, 422, 500, 501) and bool(
         re.search(_REFUSALS[feature], str(error), re.IGNORECASE)
     )
+
+
+def sampled(payload: JSON, request: Request) -> JSON:
+    """At temperature 0 every vote is the same answer, so a request for a sample goes at 1."""
+    is_greedy = request.sample and payload.get("temperature") == 0
+    return payload | {"temperature": 1} if is_greedy else payload
 
 
 class HTTPAgent(ChatAgent):

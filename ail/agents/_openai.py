@@ -13,7 +13,7 @@ from ail.agents import _chat_completions as wire
 from ail.agents import _llama_cpp, _responses
 from ail.agents._chat import Emit
 from ail.agents._endpoint import JSON, Endpoint, ProviderError, transport_for
-from ail.agents._http_agent import HTTPAgent, refuses
+from ail.agents._http_agent import HTTPAgent, refuses, sampled
 from ail.agents._scores import ScoreCache
 from ail.agents._strict import OPENAI, strict_schema
 from ail.agents._vendors import JSONMode, Vendor, vendor_for
@@ -62,7 +62,7 @@ class OpenAIAgent(HTTPAgent):
         api_key: the default is a known vendor's own variable, and OPENAI_API_KEY for any other.
         client: a client of the `openai` package, such as `AzureOpenAI()`, in place of those two.
         vendor: whose dialect the server speaks, if its address does not show that.
-        temperature, max_tokens, extra_body: sent only if given.
+        temperature, max_tokens, extra_body: sent only if given. Votes go at 1 in place of 0.
         headers: added to every request.
         http_client: "aiohttp" (the extra `fast`), or your own `httpx2.AsyncClient` or `Client`.
         timeout: seconds of silence after which one request fails.
@@ -146,7 +146,7 @@ class OpenAIAgent(HTTPAgent):
         payload = self._with_settings(payload, self._vendor.token_limit_field)
         if request.max_tokens is not None:
             payload[self._vendor.token_limit_field] = request.max_tokens
-        return payload
+        return sampled(payload, request)
 
     def _with_settings(self, payload: JSON, token_limit_field: str) -> JSON:
         if self._temperature is not None:
