@@ -2,11 +2,10 @@
 
 import math
 import os
-import threading
-import weakref
 from contextvars import ContextVar
 from typing import NamedTuple, Self
 
+from ail._after_fork import ProcessLock, in_child
 from ail._entries import Entries
 from ail._errors import BudgetError, ConfigError
 from ail._execution import wait
@@ -18,21 +17,8 @@ from ail.agents._chat import ChatAgent
 
 ASSUMED_OUTPUT_TOKENS = 1_000  # until a first reply shows what to expect
 
-_LOCK = threading.Lock()  # one for all, so that nested budgets admit a call together or not at all
-_ALL: "weakref.WeakSet[Budget]" = weakref.WeakSet()
+_LOCK = ProcessLock()  # one for all, so that nested budgets admit a call together or not at all
 _ENTRIES: Entries[Scope] = Entries("budget")
-
-
-def _forget_other_threads() -> None:
-    """Their calls never end in a forked child, so nothing there may wait for them."""
-    global _LOCK
-    _LOCK = threading.Lock()
-    for budget in _ALL:
-        budget._expected, budget._waiting = Spend(), {}
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 class Spend(NamedTuple):
@@ -85,7 +71,11 @@ class Budget:
         self._longest_output: int | None = None
         self._waiting: dict[Promise[None], None] = {}
         self.measure(agent, (agent.model,), Usage())
-        _ALL.add(self)
+        in_child(self, Budget._forget_calls_in_flight)
+
+    def _forget_calls_in_flight(self) -> None:
+        """They never end in a forked child, so nothing there may wait for them."""
+        self._expected, self._waiting = Spend(), {}
 
     @property
     def calls(self) -> int:
@@ -165,7 +155,7 @@ class Charge:
     def __init__(self, agent: ChatAgent, operation: str, model: str, input_tokens: int) -> None:
         self._agent, self._operation, self._model = agent, operation, model
         self._expected: dict[Budget, Spend] = {}
-        self._process_lock = _LOCK
+        self._process = os.getpid()
         for budget in BUDGETS.get():
             output = (
                 ASSUMED_OUTPUT_TOKENS if budget._longest_output is None else budget._longest_output
@@ -220,7 +210,7 @@ class Charge:
         finally:
             with _LOCK:
                 for budget, spend in used.items():
-                    if self._process_lock is _LOCK:  # else a fork has dropped what was expected
+                    if self._process == os.getpid():  # else a fork has dropped what was expected
                         budget._expected = budget._expected.plus(self._expected[budget], -1)
                     budget._add(self._operation, spend._replace(calls=calls))
                     if usage.output_tokens:

@@ -1,14 +1,12 @@
 """`Runtime(rate=...)`: spaces calls evenly, and slows them all after a 429."""
 
-import os
 import re
-import threading
 import time
-import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from typing import Protocol
 
+from ail._after_fork import ProcessLock
 from ail._errors import ConfigError
 from ail._execution import sleep
 from ail._gate import Gate
@@ -42,7 +40,7 @@ class Timetable(Protocol):
 class _LocalTimetable:
     def __init__(self) -> None:
         self._free_at = 0.0
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
 
     async def book(self, seconds: float, at_least: float = 0.0) -> float:
         with self._lock:
@@ -76,7 +74,6 @@ class Pace:
         self._gate = Gate()
         self._stretch = 1.0
         self._slowed_until = 0.0
-        _ALL.add(self)
 
     def _share(self, tokens: int) -> float:
         return max(self._per_call, tokens * self._per_token)
@@ -110,18 +107,6 @@ class Pace:
         self._slowed_until = max(self._slowed_until, now + max(seconds, self._per_call))
         await (SHARED_TIMETABLE.get() or self._local).book(0, at_least=seconds)
 
-
-_ALL: weakref.WeakSet[Pace] = weakref.WeakSet()
-
-
-def _forget_other_threads() -> None:
-    """Their places in line are never given up in a forked child."""
-    for pace in _ALL:
-        pace._gate, pace._local._lock = Gate(), threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
 
 BeforeRetry = Callable[[float | None], Awaitable[None]]
 BEFORE_RETRY: ContextVar[BeforeRetry | None] = ContextVar("ail.before_retry", default=None)
