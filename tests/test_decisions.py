@@ -236,6 +236,17 @@ def test_only_a_small_model_is_kept_from_seeing_the_schema(sureness, name, calls
     assert (outline in agent.prompts[-1]) == (name == "tea")
 
 
+def test_a_small_model_may_copy_a_backslash_and_write_null_as_text():
+    class Copying(Scoring):
+        async def complete(self, request):
+            reply = await super().complete(request)
+            return reply if request.choices else Reply(r'{"path": "logs\today", "tag": "null"}')
+
+    fields = {"path": str, "tag": Literal["old", "new"] | None}
+    found = ail.Runtime(Copying(0.5)).extract(r"See logs\today.", fields)
+    assert found == {"path": r"logs\today", "tag": None}
+
+
 def test_a_first_pick_is_scored_though_its_text_is_no_answer():
     class Rambling(ChatAgent):
         features = frozenset({"logprobs"})

@@ -7,7 +7,8 @@ from ail._errors import UnreadableError
 from ail._messages import JSONSchema, Reply
 from ail._operations.base import Turn
 from ail._operations.evidence import as_descriptions, needs_help
-from ail._reading.conform import branches, resolve
+from ail._reading.conform import Source, branches, resolve
+from ail._reading.escapes import with_copied_backslashes
 from ail._reading.loose_json import find_json
 from ail._types import Target
 
@@ -37,13 +38,13 @@ async def copy_from(turn: Turn, source: str, hint: str, target: Target) -> Any:
     schema = fields.schema(whole) if fields else whole
 
     def read(reply: Reply) -> Any:
-        values, _ = find_json(reply.text)
+        values, _ = find_json(with_copied_backslashes(reply.text, source))
         if len(values) != 1 or not isinstance(values[0], dict):
             raise UnreadableError("it is not one JSON object")
         data = fields.sifted(values[0]) if fields else values[0]
         if wrap and list(data) != ["value"]:
             raise UnreadableError('it must be {"value": ...}')
-        return target.build(data["value"] if wrap else data)
+        return target.build(data["value"] if wrap else data, Source(source))
 
     wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
     frame = (VERBATIM if fields else PLAIN).format(source=source, hint=hint, wanted=wanted)
