@@ -9,7 +9,7 @@ from ail._operations.copying import copy_from, should_copy
 from ail._operations.sort import Sort
 from ail._pending import resolved
 from ail._prompts import Text, data, instruction, render, sections
-from ail._reading.prose_phrases import NULL_TEXT
+from ail._reading.phrases import NULL_TEXT
 from ail._reading.typed import read_typed
 from ail._types import Sorted, Target, target_of
 

@@ -6,7 +6,7 @@ from ail._errors import UnreadableError
 from ail._messages import Reply
 from ail._patterns import regex
 from ail._prompts import render
-from ail._reading import prose_phrases
+from ail._reading import phrases
 from ail._reading.conform import Source
 from ail._reading.escapes import with_copied_backslashes
 from ail._reading.loose_json import find_json
@@ -44,7 +44,7 @@ def read_action(reply: str, toolbox: Toolbox, source: str = "") -> str | list[In
     if not _name_in(action):
         answer = action["answer"]
         return read_answer(getattr(answer, "literal", None) or render(answer), toolbox)
-    if prose_phrases.HESITATION.search(folded(prose)):
+    if phrases.HESITATION.search(folded(prose)):
         raise UnreadableError('it must be the call alone, or else {"answer": "..."}')
     return [_intent_in(action, toolbox, source)]
 
@@ -97,9 +97,9 @@ def _meant(written: Written, toolbox: Toolbox, source: str) -> list[Intent]:
     words = folded(before)
     last = _CLAUSE_END.split(words[-400:])[-1]
     is_announced = (
-        prose_phrases.ANNOUNCES.search(words[-400:])
-        and not prose_phrases.WITHHOLDS.search(last)
-        and not prose_phrases.HESITATION.search(words)
+        phrases.ANNOUNCES.search(words[-400:])
+        and not phrases.WITHHOLDS.search(last)
+        and not phrases.HESITATION.search(words)
         and not before.endswith(("`", '"', "'", "“", ">", "?", "？"))
     )
     if written.after.strip(".。 \n") or (before.strip() and not is_announced):

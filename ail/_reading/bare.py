@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ail._errors import UnreadableError
 from ail._patterns import regex
-from ail._reading import phrases, prose_phrases, reasons
+from ail._reading import phrases, reasons
 from ail._reading.conform import Source, branches, resolve
 from ail._reading.escapes import with_copied_backslashes
 from ail._reading.loose_json import find_json
@@ -18,10 +18,10 @@ _QUOTED = regex(r"""[*`]*+("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^”]*+”)
 _JSON_WORD = regex(r"true|false|null|none|-?\d+(?:\.\d+)?", re.IGNORECASE)
 _BREAK = regex(
     rf"[.,;:](?!\S)|[。!(—–]|(?<!\d)[,;:]|[,;:](?!\d)| - | //"
-    rf"|(?= ?(?:{prose_phrases.REASON_OPENS}))"
+    rf"|(?= ?(?:{phrases.REASON_OPENS}))"
 )
 _LABEL = regex(rf"(?:{phrases.CONNECTIVE}){{0,3}}(?:{phrases.ANSWER_LABEL})", re.IGNORECASE)
-_TERSE = regex(rf"(?!{prose_phrases.PLEASANTRY}$)(?:[ -~]{{1,16}}|.{{1,6}})(?<![:：])")
+_TERSE = regex(rf"(?!{phrases.PLEASANTRY}$)(?:[ -~]{{1,16}}|.{{1,6}})(?<![:：])")
 _FENCE_LINE = regex(r"^[ \t]*+```(?:\w*+[ \t\r]*+$)?|```[ \t\r]*+$", re.MULTILINE)
 _WORD = regex(r"-?\d+(?:[.,:/-]\d+)*|[a-z][\w-]*", re.ASCII)
 
@@ -104,7 +104,7 @@ class Bare:
             return None
         rest = folded(line[cut.end() :])
         second = _BREAK.split(rest or " ", maxsplit=1)[0].strip(" )")
-        is_unsettled = phrases.QUALIFIER.match(rest) or prose_phrases.UNSETTLES.match(rest)
+        is_unsettled = phrases.QUALIFIER.match(rest) or phrases.UNSETTLES.match(rest)
         if is_unsettled or (self._whole(second) or found).value != found.value:
             raise UnreadableError("it must be one value, with nothing that qualifies it")
         return Stated(found.value, rest)
@@ -112,17 +112,15 @@ class Bare:
     def _introduced(self, line: str) -> Stated | None:
         """The value in "The total is 8."."""
         line = line.replace("**", "")
-        lead = _LABEL.match(half_width(line)) or prose_phrases.LEADS_TO_VALUE.match(
-            half_width(line)
-        )
+        lead = _LABEL.match(half_width(line)) or phrases.LEADS_TO_VALUE.match(half_width(line))
         if not lead:
             return None
         words = folded(lead[0])
-        doubts = (phrases.NEGATION, phrases.HEDGE, prose_phrases.SUBORDINATE)
+        doubts = (phrases.NEGATION, phrases.HEDGE, phrases.SUBORDINATE)
         if not _LABEL.fullmatch(lead[0]) and any(each.search(words) for each in doubts):
             return None
         found = self._opening(line[lead.end() :].strip())
-        if found and type(found.value) is bool and not prose_phrases.LEADS_TO_TRUTH.search(words):
+        if found and type(found.value) is bool and not phrases.LEADS_TO_TRUTH.search(words):
             return None
         return None if found and self._differs(words, found.value) else found
 
@@ -162,7 +160,7 @@ class Bare:
             if other and other.value != found.value and not is_evidence:
                 raise UnreadableError("it gives more than one answer")
         reason = reasons.own_words(folded("\n".join(["…", found.rest, *after])))
-        for thought in prose_phrases.SECOND_THOUGHT.finditer(reason):
+        for thought in phrases.SECOND_THOUGHT.finditer(reason):
             if self.is_text or self._differs(thought["rest"], found.value):
                 raise UnreadableError("it takes its answer back")
         if phrases.WITHDRAWAL.search(reason):
@@ -178,7 +176,7 @@ class Bare:
 def check_remarks(words: str, has_gap: bool, wary: bool) -> None:
     """Refuse a guess. Not knowing is a good reason for a value that `has_gap`, and no other."""
     reasons.refuse_guess(words)
-    if prose_phrases.MADE_UP.search(words):
+    if phrases.MADE_UP.search(words):
         raise UnreadableError("it must give only what the text says")
     if not has_gap:
         reasons.check_reason(words, wary)

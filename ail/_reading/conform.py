@@ -13,7 +13,7 @@ from ail._errors import UnreadableError
 from ail._messages import JSONSchema
 from ail._patterns import regex
 from ail._reading.loose_json import Number, find_json, find_tuple, read_number
-from ail._reading.prose_phrases import BOOLEANS, CURRENCY, NULL_TEXT, NULL_WORDS
+from ail._reading.phrases import BOOLEANS, CURRENCY, NULL_TEXT, NULL_WORDS
 from ail._reading.text import half_width
 
 NUMERAL = regex(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from ail._errors import UnreadableError
 from ail._patterns import regex
-from ail._reading import prose_phrases
+from ail._reading import phrases
 from ail._reading.loose_json import find_json
 from ail._reading.text import MAX_DECISION_CHARS, folded, refuse_echo, without_reasoning
 
@@ -34,13 +34,13 @@ _LABEL = regex(
 )
 _SHORT = regex(r"[A-Z][\w ]{0,24}|[^\W\da-z]{1,8}")
 _SENTENCE = regex(r"[^a-z\d].*[.!?。！？]")
-_SIGN_OFF = regex(rf"(?<=[.!。！]) ?(?={prose_phrases.CLOSING})", re.IGNORECASE)
+_SIGN_OFF = regex(rf"(?<=[.!。！]) ?(?={phrases.CLOSING})", re.IGNORECASE)
 _QUESTION = regex(r"""\?(?!["'”」\w=])|\?(?=[^\x00-\x7f”」])""")
 _RULE = regex(r"(?:-{3,}|\*{3,}|_{3,})\s*")
 _BULLET = regex(r"[-*+–]\s+|[•·●▪]\s*")
 _STARTS_LIST = regex(rf"{_NUMBER.pattern}|{_BULLET.pattern}|[\[{{]", re.IGNORECASE)
-_DECLINES = regex(rf"(?:{prose_phrases.APOLOGY})?(?:{prose_phrases.REFUSAL.pattern})")
-_TO_THE_MODEL = regex(prose_phrases.TELL_ME)
+_DECLINES = regex(rf"(?:{phrases.APOLOGY})?(?:{phrases.REFUSAL.pattern})")
+_TO_THE_MODEL = regex(phrases.TELL_ME)
 
 
 def read_steps(reply: str) -> list[str]:
@@ -67,20 +67,20 @@ def _refuse_other_lists(lines: list[str], steps: list[str]) -> None:
     """A list of reasons to refuse, or of questions for the user, looks just like a plan."""
     prose = takewhile(lambda line: not _STARTS_LIST.match(line.lstrip()), lines)
     opening = folded("\n".join(prose))[-MAX_DECISION_CHARS:]
-    offer = max((m.end() for m in prose_phrases.OFFERS_A_PLAN.finditer(opening)), default=0)
+    offer = max((m.end() for m in phrases.OFFERS_A_PLAN.finditer(opening)), default=0)
     heads = [folded(step[:400]) for step in steps]
-    if prose_phrases.REFUSAL.search(opening, offer) or _DECLINES.match(heads[0]):
+    if phrases.REFUSAL.search(opening, offer) or _DECLINES.match(heads[0]):
         raise UnreadableError("it is not a plan")
     questions = sum(
         bool(_QUESTION.search(head.partition("\n")[0]) or _TO_THE_MODEL.match(head))
-        and not prose_phrases.ASKS_ANOTHER.match(head)
+        and not phrases.ASKS_ANOTHER.match(head)
         for head in heads
     )
-    awaits = not offer and prose_phrases.AWAITS_ANSWERS.search(folded(lines[-1][:400]))
+    awaits = not offer and phrases.AWAITS_ANSWERS.search(folded(lines[-1][:400]))
     is_mostly_questions = 2 * questions > len(steps) or (
         questions > 1 and 2 * questions == len(steps)
     )
-    if awaits or is_mostly_questions or prose_phrases.ASKS_THE_USER.search(opening, offer):
+    if awaits or is_mostly_questions or phrases.ASKS_THE_USER.search(opening, offer):
         raise UnreadableError("it must be steps, not questions, so assume what you do not know")
 
 
@@ -132,9 +132,9 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
             if steps:
                 steps[-1], title = _before_heading(steps[-1], margin, are_headings, is_last=False)
                 restarts = title and (number == 1 or marker is _BULLET)
-                if restarts and prose_phrases.ASIDE.match(title):
+                if restarts and phrases.ASIDE.match(title):
                     break
-                if restarts and all(map(prose_phrases.PHASE.search, (heading, title))):
+                if restarts and all(map(phrases.PHASE.search, (heading, title))):
                     offset = len(steps) if number == 1 else 0
                 elif restarts and number == 1:
                     raise UnreadableError("it must be one numbered list")
@@ -188,20 +188,17 @@ def _before_heading(
         is_heading, is_apart = _HEADING.fullmatch(line), not step[at - 1].strip()
         title = folded(line[:200])
         is_phase = (
-            is_apart
-            and not is_last
-            and _SHORT.fullmatch(line)
-            and prose_phrases.PHASE.search(title)
+            is_apart and not is_last and _SHORT.fullmatch(line) and phrases.PHASE.search(title)
         )
         if not (is_heading or is_phase or _LABEL.fullmatch(line)) or at < code:
             continue
-        is_aside = is_last and is_apart and prose_phrases.ASIDE.match(title)
+        is_aside = is_last and is_apart and phrases.ASIDE.match(title)
         if at >= max(content[-1:], default=0) or (
             is_aside and (line[0] == "#" or not are_headings)
         ):
             return step[:at], title
-        is_title = is_apart and not (title.endswith(":") or prose_phrases.ASIDE.match(title))
-        opens_section = line[0] == "#" or is_title or prose_phrases.PHASE.search(title)
+        is_title = is_apart and not (title.endswith(":") or phrases.ASIDE.match(title))
+        opens_section = line[0] == "#" or is_title or phrases.PHASE.search(title)
         if is_heading and opens_section and not are_headings:
             if any(_BULLET.match(each.lstrip()) for each in step[at:]):
                 raise UnreadableError("it must be one numbered list, with no other list in it")
@@ -229,9 +226,7 @@ def _without_closing_remark(step: list[str], earlier: list[list[str]], margin: i
         previous = at
         if is_introduced or _BULLET.match(line):
             continue
-        if prose_phrases.REMARK.match(folded(line)) or (
-            at in extra and at > max(lists[-1:], default=0)
-        ):
+        if phrases.REMARK.match(folded(line)) or (at in extra and at > max(lists[-1:], default=0)):
             end = at
             break
     *kept, last = "\n".join(step[:end]).rstrip().split("\n")

@@ -7,7 +7,7 @@ from typing import Any
 from ail._errors import UnreadableError
 from ail._messages import JSONSchema
 from ail._patterns import regex
-from ail._reading import phrases, prose_phrases, reasons
+from ail._reading import phrases, reasons
 from ail._reading.bare import Bare, check_remarks
 from ail._reading.conform import Source, branches, resolve
 from ail._reading.escapes import with_copied_backslashes
@@ -137,7 +137,7 @@ def _only_answer(
         is_mark = _is_mark(value) and not is_apart
         if is_mark and (answer or not _LEADS_UP.search(before)):
             continue
-        is_added = starts_line or bool(prose_phrases.ADDS_A_VALUE.search(before[-60:].casefold()))
+        is_added = starts_line or bool(phrases.ADDS_A_VALUE.search(before[-60:].casefold()))
         try:
             result = _from_value(value, target, source)
         except UnreadableError as error:
@@ -175,9 +175,9 @@ def _check_prose(gaps: list[str], value: Any, result: Any, target: Target, wary:
     afterwards = reasons.own_words(folded("\n".join(gaps[1:])))
     if (
         phrases.WITHDRAWAL.search(afterwards)
-        or prose_phrases.SECOND_THOUGHT.search(afterwards)
+        or phrases.SECOND_THOUGHT.search(afterwards)
         or phrases.EXAMPLE.search(folded(gaps[0]))
-        or (type(value) is list and prose_phrases.ELISION.search(afterwards))
+        or (type(value) is list and phrases.ELISION.search(afterwards))
         or (not value and value is not None and phrases.INABILITY.search(prose))
     ):
         raise UnreadableError("it must be the JSON alone, with no remarks")
