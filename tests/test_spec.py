@@ -31,7 +31,7 @@ def test_loop_plan_and_fallback():
 
 
 def test_parallel_angles():
-    agent = Replies(lambda message: message.partition("从")[2][:2])
+    agent = Replies(lambda message: message.partition("从")[2][:2] or "结论")
     ai, content = ail.Runtime(agent=agent), "方案"
     with ai.parallel() as p:
         r1 = p.ask("从技术角度分析：{content}", content=content)

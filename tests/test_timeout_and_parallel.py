@@ -333,4 +333,5 @@ async def test_a_summary_is_kept_only_if_every_branch_succeeds():
         async with ai.parallel() as p:
             p.ask("a"), p.ask("b")
         assert contents(ctx) == ["summary", "a", "ok", "b", "ok"]
-    assert "summary" in agent.sent[-1] and "word" not in agent.sent[-1]
+    assert "summary" in agent.sent[-1]
+    assert "word" not in agent.sent[-1]

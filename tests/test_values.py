@@ -12,7 +12,7 @@ from support import Replies, replying
 
 import ail
 
-REFUSED = object()
+REFUSED = "<refused>"
 MOOD = Literal["positive", "negative", "中性"]
 NAME = {"name": str}
 ANN, BOB = {"name": "Ann"}, {"name": "Bob"}
