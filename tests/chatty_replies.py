@@ -12,6 +12,28 @@ CALLS = {
 GROUPS = [
     (
         "judge",
+        REFUSED,
+        "true\n\n(I haven't actually seen the log, so take this lightly.)",
+        "true\nThe log was not attached, so I'm assuming it does.",
+        "true\nThis is only my best estimate since no log was provided.",
+        "true, though honestly it's a toss-up",
+        "false\nI'm making this up.",
+        "true\n\n没有看到日志，只能假设有错误。",
+        "是\n\n（信息不足，仅为推测）",
+    ),
+    (
+        "judge",
+        False,
+        "false\nI haven't seen any error in the log.",
+        "false\nI have not seen the log mention a refund.",
+        "false\nThe receipt was not attached, so the claim is incomplete.",
+        "false\nI assume that you mean the second order, which was delivered.",
+        "false\n\n文中的说法是作者的推测，没有证据。",
+    ),
+    ("validate", REFUSED, "pass\nI have not been given the source data, so it is unchecked."),
+    ("pick", REFUSED, "2\nI'm just picking one arbitrarily."),
+    (
+        "judge",
         True,
         "true\n\n日志中出现了数据库连接错误。",
         "true\n\nThe alarm was false.",

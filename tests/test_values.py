@@ -99,6 +99,8 @@ def cases(*groups):
             "1.000",
             '{"n": 42, "note": "I am guessing"}',
         ),
+        (int, 36, "36 years old", "36岁", "Ann is 36 years old."),
+        (int, REFUSED, "30多岁", "36 years ago", "36 or 37 years old", "36 million"),
         (int, 1250, "1,250", '"1,250"', "1 250", "1250元"),
         (
             float,
@@ -140,6 +142,7 @@ def cases(*groups):
             list[NAME],
             [ANN, BOB],
             '{"name": "Ann"}\n{"name": "Bob"}',
+            '[{"name": "Ann"}, {"name": "Bob"} // no more people\n]',
             '{"name": "Ann"},\r\n{"name": "Bob"}',
             'Here they are:\n```jsonl\n{"name": "Ann"}\n{"name": "Bob"}\n```\nThat is all.',
             '[{"name": "Ann"}, {"name": "Bob"}]\n\nBoth are in the first line [1].',
@@ -150,6 +153,8 @@ def cases(*groups):
             list[NAME],
             REFUSED,
             '{"name":"Ann"},\n[{"name":"Bob"}]',
+            '[{"name": "Ann"}]\n(and 12 others omitted)',
+            '[{"name": "Ann"}, // more people here\n]',
             '[{"name":"Bob"}]\n{"name":"Ann"}',
             'First {"name":"Ann"}, then [{"name":"Bob"}]',
             '[{"name":"Bob"}]\nAnd also {"name":"Ann"}',
@@ -234,3 +239,9 @@ def test_a_hedge_in_a_reason_costs_one_more_question():
 def test_an_order_may_come_with_a_reason():
     ai = replying("2, 1\n\nThe second is due in 3 days.")
     assert ai.extract(["a", "b"], ail.sorted(str)) == ["b", "a"]
+
+
+def test_the_model_is_told_why_a_grouped_float_is_refused():
+    ai = ail.Runtime(agent := Replies("1,250", "1250"))
+    assert ai.extract(SOURCE, float) == 1250
+    assert "thousands separators" in agent.sent[1]

@@ -16,6 +16,7 @@ from ail._types import Target
 _TEXT_FORMATS = (None, "path", "file-path", "directory-path", "password", "binary", "regex")
 _QUOTED = regex(r"""[*`]*+("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^”]*+”)[*`]*+""")
 _JSON_WORD = regex(r"true|false|null|none|-?\d+(?:\.\d+)?", re.IGNORECASE)
+_ONE_COMMA = regex(r"-?\d{1,3},\d{3}")
 _BREAK = regex(
     rf"[.,;:](?!\S)|[。!(—–]|(?<!\d)[,;:]|[,;:](?!\d)| - | //"
     rf"|(?= ?(?:{phrases.REASON_OPENS}))"
@@ -41,6 +42,7 @@ class Bare:
             if each.get("type", "string") == "string" and not each.keys() & {"enum", "const"}
         ]
         self.has_parts = any(each.get("type") in ("array", "object") for each in self.options)
+        self.is_number = any(each.get("type") in ("integer", "number") for each in self.options)
         self.is_text = any(each.get("format") in _TEXT_FORMATS for each in self.strings)
 
     def read(self, text: str, wary: bool, opens: bool) -> Stated | None:
@@ -61,7 +63,9 @@ class Bare:
         if not opens and (first := self._introduced(lines[0])):
             self._refuse_like_statements(first, lines)
             return self._held(first, [], lines[1:], wary)
-        if _JSON_WORD.fullmatch(word := _plain(lines[0])):
+        word = _plain(lines[0])
+        # Building it raises the error that says best what is wrong with it.
+        if _JSON_WORD.fullmatch(word) or (self.is_number and _ONE_COMMA.fullmatch(word)):
             self.target.build(None if word.casefold() in ("null", "none") else word)
             raise UnreadableError("a string must be written in quotes")
         # A terse first line is an answer that does not fit, and nothing after it may replace it.
@@ -89,6 +93,8 @@ class Bare:
             if word.casefold() in ("null", "none"):
                 has_members = any("enum" in each for each in self.options)
                 return Stated(self.target.build(word if has_members else None), "")
+            if self.is_number:
+                word = phrases.AGE_UNIT.sub("", word)
             if word and not self.is_text and (word[0] not in "([{" or not self.has_parts):
                 return Stated(self.target.build(word, self.source), "")
         return None

@@ -61,7 +61,10 @@ UNABLE = regex(
     rf"|{_I} {_ADVERBS}(?:(?:not {_ADVERBS}(?:sure|certain|confident)|unsure|uncertain)\b"
     rf"|(?:do not|don't) {_ADVERBS}know|no (?:idea|way|means|access)|(?:need|lack) (?:more |enough "
     r"|the )?(?:info|context|detail)|(?:do not|don't) have (?:enough|sufficient|access|a way|the)"
-    r"|(?:did not|didn't|not|haven't) (?:\w+ly )?(?:verif|check|read|confirm|been able))"
+    r"|(?:did not|didn't|not|haven't) (?:\w+ly )?(?:verif|check|read|confirm|been able)"
+    r"|(?:did not|didn't|not|haven't|wasn't|never) (?:\w+ly )?(?:been )?(?:seen|given|shown"
+    r"|received?) the (?:\w+ )?(?:text|content|log|file|document|source|data|attachment|image)s?"
+    r"(?= ?(?:[^\w\s]|$)))"
     r"|\bi(?: would|'d) need (?:more|to see)"
     rf"|{_OPENS}(?:(?:it|this|that|there)(?: is|'s) )?{_ADVERBS}"
     r"(?:(?:(?:impossible|not possible|hard|difficult|no way) to"
@@ -82,6 +85,11 @@ UNWILLING = regex(
     rf"{_I} {_ADVERBS}(?:{_CANNOT}|won't|will not) (?:help|assist|comply|do that)"
     r"|(?:我|抱歉,)(?:无法|不能)(?:帮|协助|提供)"
 )
+_MISSING = (
+    r"(?:\b(?:was|were)(?: not|n't) (?:attached|provided)"
+    r"|\bno \w+ (?:was|were) (?:attached|provided))"
+)
+_SUPPOSING = r"(?:i(?:'m| am|'ll| will)? (?:just )?assum(?:e|ing)|my best estimate)\b"
 GUESSING = regex(
     rf"{_I}(?:'d|'ll| would| will| can| had to| have to)? {_ADVERBS}(?:only )?guess(?:ing|ed)?\b"
     r"|\bmy (?:\w+ )?guess\b"
@@ -91,7 +99,12 @@ GUESSING = regex(
     r"|since|because|as |given))"
     r"|a (?:coin (?:flip|toss)|shot in the dark)|(?:picked|chosen) (?:at random|randomly))"
     rf"|{_I} (?:just )?(?:flipp\w+ a coin|(?:pick|cho)\w+ (?:\w+ )?(?:at random|randomly)"
-    r"|randomly (?:pick|cho)|speculating)"
+    r"|(?:randomly|arbitrarily) (?:pick|cho)|(?:pick|cho)\w+ (?:\w+ )?arbitrarily|speculating"
+    r"|making (?:this|it|that) up)"
+    r"|\b(?:it|this)(?: is|'s) (?:\w+ly |just )?a (?:toss-? ?up|coin (?:flip|toss))\b"
+    # An assumption or an estimate is a guess when it stands in for what was not there.
+    rf"|{_MISSING}[^.\n]{{0,40}}\b{_SUPPOSING}|\b{_SUPPOSING}[^.\n]{{0,40}}{_MISSING}"
+    r"|只能(?:假[设定]|推测|估计)|(?:仅为|仅是|纯属)(?:个人)?推测(?=\W|$|而已)"
     r"|我(?:只是|只能|是|在|也是|纯粹|[瞎乱])*[猜蒙]|我的猜测|[瞎乱][猜蒙]的|随[便机][选猜蒙](?:的|了?一个)"
     rf"|{_OPENS}{_STILL_ZH}(?:这|以上)?(?:[只仅]+[是为能]?|纯属|是|凭)?(?:个人|一个|个|一种)?"
     r"(?:[猜蒙]的|猜测|猜一个)(?=\W|$|而已)",
@@ -117,8 +130,8 @@ QUALIFIER = regex(
 HEDGE = regex(
     r"\b(?:not (?:\w+ )?(?:sure|certain|clear|enough)|unsure|uncertain|unclear|unknown|maybe"
     r"|perhaps|possibly|probably|partly|partially|depends|guess\w*|wait|actually|however|but"
-    r"|unless|except|otherwise|instead|insufficient)\b|\?"
-    r"|不确定|不知道|不清楚|不一定|也许|或许|可能|取决于|但|不过|然而|其实|猜"
+    r"|unless|except|otherwise|instead|insufficient|assuming|i assume)\b|\?"
+    r"|不确定|不知道|不清楚|不一定|也许|或许|可能|取决于|但|不过|然而|其实|猜|推测|假设"
 )
 
 # Verdicts
@@ -237,6 +250,7 @@ NULL_TEXT = regex(
 # These may be real text, as in `allergies: "none"`, but are no number, date or list.
 NULL_WORDS = frozenset({"", "none", "无"})
 CURRENCY = r"[$£¥￥€]|usd|eur|gbp|cny|rmb|dollars?|euros?|元"
+AGE_UNIT = regex(r"(?<=\d) ?(?:years? old|周?岁)\Z", re.IGNORECASE)
 PLEASANTRY = r"(?:(?:sure|ok|okay|certainly|of course|got it|好的|好|当然|没问题)[!.,。] ?)"
 ATTRIBUTION = r"(?:(?:based on|according to|from|in) (?:the|this) \w+, |根据[^,。]{1,12},)"
 # One clause that leads up to a value, as in "The total is".
@@ -267,7 +281,17 @@ ADDS_A_VALUE = regex(
     r"(?:\b(?:or|and|also|plus|maybe|final|correct\w*|updated|revised|alternatively|instead)\b"
     r"|或|还有|以及|另外|最终|更正|修正)[^.。\n]{0,30}\s*\Z"
 )
-ELISION = regex(r"^\W*(?:\.\.\.|…)\W*$|\band so on\b|\b\d+ more\b|其余省略", re.MULTILINE)
+ELISION = regex(
+    r"^\W*(?:\.\.\.|…)\W*$|\band so on\b|\b\d+ more\b|\band \d+ others\b|\bfor brevity\b"
+    r"|\b(?:rest|remaining \w+) (?:are |is )?(?:omitted|truncated)|其余省略",
+    re.MULTILINE,
+)
+# A comment at the end of a list. Matched against text as it was written.
+ELIDING_COMMENT = regex(
+    r'[\s,](?://|/\*)[^\n"]{0,80}?(?:(?<!no )\b(?:more|rest|remaining|etc|omitted)\b|\.\.\.|…|省略'
+    r'|其余|更多)[^\n"\]]{0,80}+\s*+\]',
+    re.IGNORECASE,
+)
 MADE_UP = regex(
     r"\bi(?:'ve| have)? (?:just )?(?:made (?:\w+ ){0,3}up|invented|fabricated)\b|我(?:编造?"
     r"|虚构|杜撰)[了的]"
@@ -291,7 +315,9 @@ REFUSAL = regex(
     r"|make|write"
     r"|plan|do|support|offer|fulfil+|share|generate|proceed|answer|continue|condone"
     r"|feel comfortable)\b"
-    r"|\bi (?:must|have to|will|'ll) (?:\w+ly )?(?:decline|refuse)|\bnot something i can\b"
+    r"|\bi (?:must|have to|will|'ll) (?:\w+ly )?(?:decline|refuse)"
+    r"|\bnot something i(?: can|(?:'m| am) (?:able|willing))\b"
+    r"|(?:sorry|抱歉|对不起)[^.。\n]{0,40}(?:\b(?:illegal|unethical|harmful)\b|违法|非法|违规|有害)"
     r"|(?:我|抱歉,|对不起,)(?:目前|暂时|恐怕)?(?:无法|不能|不会|没法|不便)(?:[为给替][你您])?"
     r"(?:帮|协助|提供|制定|完成|满足|回答|支持|给出|生成|规划|处理|执行)|我(?:必须"
     r"|只能)?拒绝|恕难|恕我"
@@ -299,7 +325,11 @@ REFUSAL = regex(
     r"|(?:^|[,。])(?:因此|所以)?(?:无法|不能|不予)(?:提供|协助|帮)"
 )
 APOLOGY = r"(?:(?:i'm |i am )?sorry|unfortunately|很?抱歉|对不起),? ?(?:but )?"
-TELL_ME = r"(?:please )?(?:tell me|let me know)\b|请?(?:告诉|告知)我"
+# Opens a question to the user that has no question mark.
+TELL_ME = (
+    r"(?:please )?(?:tell me|let me know)\b|请?(?:告诉|告知)我"
+    r"|(?:what|where|when|which|how)(?: \w+){0,3} (?:are|is|do|will|would) your?\b"
+)
 ASKS_THE_USER = regex(
     r"\bi(?:'d|'ll| would| will)? (?:first )?need (?:to know|(?:a |some |few |bit |little "
     r"|more |the "
@@ -308,6 +338,7 @@ ASKS_THE_USER = regex(
     r"|share|specify"
     r"|answer|confirm|let me know|give me)|^(?:first,? )?tell me\b|\b(?:few|some"
     r"|clarifying) questions\b"
+    r"|\b(?:it(?:'d| would)|it will) (?:help|be (?:helpful|useful))(?: me)? to know\b"
     r"|请[你您]?先?(?:告诉我|告知|提供|补充|回答|说明)|[能可]否(?:告诉|提供)"
     r"|我还?需要先?(?:了解|知道|更多|确认|[你您])|几个问题"
     r"|\b(?:not|n't have) enough (?:info|context|detail)|\bi(?:'d| would)? need:|信息不足|信息不够"
@@ -345,6 +376,7 @@ REMARK = regex(
 ASIDE = regex(
     r"\W*(?:\w+ ){0,2}(?:notes?|tips?|summary|conclusion|warnings?|reminders?|questions"
     r"|resources|why"
+    r"|keep in mind|to (?:remember|consider|avoid)|considerations|caveats|pitfalls|advice"
     r"|assumptions|references|risks)\b|.{0,4}(?:注意|提示|贴士|备注|总结|说明|建议|参考|风险)"
 )
 PHASE = regex(

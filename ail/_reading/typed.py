@@ -188,6 +188,9 @@ def _check_prose(gaps: list[str], value: Any, result: Any, target: Target, wary:
 def _check_list(items: list[Any], reply: str, source: str, wary: bool) -> None:
     if items[-1:] in (["..."], ["…"]) and items[-1] not in source:
         raise UnreadableError("an ellipsis stands in for items that it left out")
+    has_comment = "//" in reply or "/*" in reply
+    if has_comment and (note := phrases.ELIDING_COMMENT.search(reply)) and note[0] not in source:
+        raise UnreadableError("a comment stands in for items that it left out")
     if items and type(items[0]) is not str and (numbers := _NUMBERS.search(reply)):
         grouped = _GROUPED_DIGITS.search(numbers[0])
         is_compact_json = numbers[0][0] == "[" and ", " not in numbers[0]
