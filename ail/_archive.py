@@ -1,7 +1,7 @@
 """`ai.conversations` on the async runtime."""
 
 from ail._engine import Engine
-from ail._execution import blocking, to_completion
+from ail._execution import blocking, revocable
 from ail._messages import Message
 from ail._names import check_name
 
@@ -11,7 +11,8 @@ class AsyncArchive:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._database, self._logs = engine.require_store()
+        store = engine.require_store()
+        self._database, self._logs = store.database, store.logs
 
     async def read(self, id: str, user: str | None = None) -> list[Message]:
         """The whole transcript, whatever has been compacted or reset. Empty if there is none."""
@@ -23,9 +24,7 @@ class AsyncArchive:
     async def delete(self, id: str, user: str | None = None) -> bool:
         """Delete a conversation. False if there was none."""
         owner = self._engine.acting_for(user) or ""
-        return await to_completion(
-            self._logs.delete, owner, check_name("id", id), owner=self._database
-        )
+        return await revocable(self._logs.delete, owner, check_name("id", id), owner=self._database)
 
     async def list(self, user: str | None = None) -> list[str]:
         """The ids, the most recently used first."""

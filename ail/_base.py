@@ -3,13 +3,14 @@
 import builtins
 import os
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
 
 from ail._blocks.frames import Caller
 from ail._blocks.retry import Errors, Retry
 from ail._blocks.timeout import Duration, Timeout
 from ail._durable.direct_calls import journalled
-from ail._durable.journal import IDEMPOTENCY_KEY
+from ail._durable.journal import idempotency_key
 from ail._engine import Engine
 from ail._errors import ConfigError, ValidationError
 from ail._execution import drive
@@ -92,7 +93,7 @@ class BaseRuntime:
     @property
     def idempotency_key(self) -> str | None:
         """In a durable run, a key for the current tool call. A repeat of the call has the same."""
-        return IDEMPOTENCY_KEY.get()
+        return idempotency_key()
 
     def decisions(self) -> Decisions:
         """A block that lists each judge, pick and validate made in it, with its probability."""
@@ -108,7 +109,7 @@ class BaseRuntime:
         def decorate(function: F) -> F:
             tool = Tool(function, confirm=confirm, scope=Caller().local_types())
             if self._engine.has_store:
-                function = tool.function = journalled(function, tool.name)
+                function = tool.function = journalled(self._engine.user, function, tool.name)
             self._engine.register(tool)
             mark_tool(tool)
             return function
@@ -138,7 +139,8 @@ class BaseRuntime:
 
     def plugin(self, cls: builtins.type[T], /) -> T:
         """Replace a class with its one instance, whose methods `context(tools=[...])` can offer."""
-        instance: T = make_plugin(cls, journalled if self._engine.has_store else None)
+        wrap = partial(journalled, self._engine.user) if self._engine.has_store else None
+        instance: T = make_plugin(cls, wrap)
         return instance
 
     @dataclass_transform()

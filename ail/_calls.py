@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar, cast
 
+from ail._conversation import Conversation
 from ail._deadline import check_deadline
-from ail._durable.journal import JOURNAL
+from ail._durable.journal import JOURNAL, Call
 from ail._errors import ConfigError
 from ail._messages import Reply, Request
 from ail._metering.budget import BUDGETS
@@ -13,21 +14,18 @@ from ail._metering.meter import metered
 from ail._tracing.spans import Kind, Scope, is_watched
 from ail.agents._chat import Emit, respond
 
-if TYPE_CHECKING:
-    from ail._engine import Engine
-
 T = TypeVar("T")
 
 
-def call(
-    kind: Kind, name: str, inputs: object, action: Callable[[], Awaitable[T]], provider: str = ""
-) -> Awaitable[T]:
+def call(made: Call, action: Callable[[], Awaitable[T]], provider: str = "") -> Awaitable[T]:
     """Make one outside call: within the deadline, journalled in a durable run, and traced."""
     check_deadline()
     journal = JOURNAL.get()
     if journal is not None:
-        action = partial(journal.step, kind, name, inputs, action)
-    return _traced(Scope(kind, name, inputs, provider), action) if is_watched() else action()
+        action = partial(journal.step, made, action)
+    if not is_watched():
+        return action()
+    return _traced(Scope(cast(Kind, made.kind), made.name, made.inputs, provider), action)
 
 
 async def _traced(scope: Scope, action: Callable[[], Awaitable[T]]) -> T:
@@ -35,8 +33,11 @@ async def _traced(scope: Scope, action: Callable[[], Awaitable[T]]) -> T:
         return scope.returning(await action())
 
 
-def call_model(engine: "Engine", request: Request, emit: Emit | None = None) -> Awaitable[Reply]:
-    agent = engine.agent
+def call_model(
+    conversation: Conversation, request: Request, emit: Emit | None = None
+) -> Awaitable[Reply]:
+    engine = conversation.engine
+    agent, user = engine.agent, conversation.settings.user
     if "attachments" not in agent.features and any(
         m.attachments for m in request.turns + request.history
     ):
@@ -48,4 +49,8 @@ def call_model(engine: "Engine", request: Request, emit: Emit | None = None) -> 
         action = partial(respond, agent, request, emit)
     else:
         action = partial(metered, agent, engine.pace, request, emit)
-    return call("model", request.model or agent.model, request, action, agent.provider)
+    return call(
+        Call("model", request.model or agent.model, request, user, agent._identity),
+        action,
+        agent.provider,
+    )

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from ail._after_fork import in_child
 from ail._attempt import current_attempt
 from ail._errors import ConfigError
 from ail._messages import Message
@@ -31,6 +32,18 @@ class Settings:
     compact_at: int | None = None
 
 
+class Visitor(Settings):
+    """Settings under an explicit `user=None`, which a missing header gives. They are inherited."""
+
+
+def require_known_user(settings: Settings, shared: str) -> None:
+    if isinstance(settings, Visitor) and settings.user is None:
+        raise ConfigError(
+            f"`user` is None, so every visitor without a name would share {shared}. Give each a "
+            "name of their own, such as a session id. To share on purpose, leave `user` out."
+        )
+
+
 class Conversation:
     """A transcript that is safe to share between tasks and threads.
 
@@ -40,6 +53,8 @@ class Conversation:
 
     id: str | None = None  # only a stored conversation has one
     preface: tuple[Message, ...] = ()
+    _runs: frozenset[str] = frozenset()
+    _lock = threading.Lock()  # one for all, since it is held only for an instant
 
     def __init__(
         self, engine: "Engine", settings: Settings, state: State = EMPTY, records: bool = True
@@ -51,7 +66,6 @@ class Conversation:
         self.closed = False
         self.state = self._settled = state
         self._provisional: list[Change] = []
-        self._lock = threading.Lock()
 
     @property
     def history(self) -> tuple[Message, ...]:
@@ -60,6 +74,11 @@ class Conversation:
     @property
     def is_loaded(self) -> bool:
         return True
+
+    @property
+    def log_id(self) -> str:
+        """What a store knows its turns by, if it has any."""
+        return ""
 
     def require_open(self) -> None:
         if self.engine.closed:
@@ -95,6 +114,13 @@ class Conversation:
                 self.state = change.apply(self.state)
             attempt.changes.setdefault(self, []).append(change)
 
+    async def commit_run(self, run: str, change: Change) -> None:
+        """Add a durable run's turns once, however many of this conversation's calls joined it."""
+        if self.records and run not in self._runs:
+            await self.commit(change)
+            if current_attempt() is None:  # otherwise they may yet be rolled back
+                self._runs |= {run}
+
     async def settle(self, changes: list[Change]) -> None:
         """Make changes final."""
         with self._lock:
@@ -116,6 +142,8 @@ class Conversation:
                 state = change.apply(state)
         self.state = state
 
+
+in_child(Conversation, lambda kind: setattr(kind, "_lock", threading.Lock()))
 
 CONTEXTS: ContextVar[Mapping["Engine", Conversation]] = ContextVar("ail.contexts", default={})  # noqa: B039
 """Each runtime's current conversation. The mapping is replaced, never changed."""

@@ -1,15 +1,16 @@
 """What a runtime holds: its agent, tools, memory and store. Scopes live in context variables."""
 
 import os
-import sys
-import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ail._conversation import CONTEXTS, Conversation, Settings
+from ail._after_fork import ProcessLock
+from ail._conversation import CONTEXTS, Conversation, Settings, require_known_user
 from ail._durable.journal import JOURNAL
+from ail._erasure import BEGAN
 from ail._errors import ConfigError, require
-from ail._execution import invoke, to_completion
+from ail._execution import blocking, invoke, to_completion
 from ail._memory.agents_own import METHODS, AgentsOwnMemory
 from ail._memory.kept import Embedder, KeptMemory
 from ail._memory.shelf import RuntimeShelf, Shelf
@@ -21,8 +22,7 @@ from ail.agents._plain import has
 from ail.agents._wrapping import FactoryAgent, wrap
 
 if TYPE_CHECKING:
-    from ail._store.database import Database
-    from ail._store.logs import Logs
+    from ail._store.store import Store
 
 
 class Engine:
@@ -40,7 +40,7 @@ class Engine:
         self.agent = wrap(agent) if agent_factory is None else FactoryAgent(agent_factory)
         self.pace = None if rate is None else Pace(rate)
         self.durable_skills: dict[str, Callable[..., Any]] = {}
-        self._store: tuple[Database, Logs] | None = None
+        self._store: Store | None = None
         self._kept = KeptMemory(RuntimeShelf() if store is None else self._open(store), embedder)
         self.memory = AgentsOwnMemory(agent, self.agent) if has(agent, *METHODS) else self._kept
         self.tools = Toolbox()
@@ -49,23 +49,21 @@ class Engine:
         self._agents_own = Conversation(self, Settings(system="", ui=ui))
         self.has_served_a_user = False
         self.closed = False
-        self._registering = threading.Lock()
+        self._registering = ProcessLock()
 
     def _open(self, store: str | os.PathLike[str]) -> Shelf:
         require("store", "sqlalchemy", "numpy")
-        from ail._store.database import Database
-        from ail._store.logs import Logs
         from ail._store.shelf import StoredShelf
+        from ail._store.store import Store
 
-        database = Database(store)
-        self._store = database, Logs(database)
-        return StoredShelf(database)
+        self._store = Store(store)
+        return StoredShelf(self._store)
 
     @property
     def has_store(self) -> bool:
         return self._store is not None
 
-    def require_store(self) -> tuple["Database", "Logs"]:
+    def require_store(self) -> "Store":
         self.independent.require_open()
         if self._store is None:
             raise ConfigError('This needs a store. Make the runtime with store="ail.db".')
@@ -74,6 +72,9 @@ class Engine:
     def current(self) -> Conversation:
         """The conversation that a bare call joins."""
         return CONTEXTS.get().get(self, self.independent)
+
+    def user(self) -> str | None:
+        return self.current().settings.user
 
     def agent_conversation(self) -> Conversation:
         if self.current().settings.user is not None:
@@ -87,10 +88,12 @@ class Engine:
     def acting_for(self, user: str | None) -> str | None:
         """The user that a call concerns: the one named, who must be the context's if it has one."""
         current = self.current().settings.user
+        if user is None:
+            require_known_user(self.current().settings, "what is stored for no user")
         if user is not None and current not in (None, check_name("user", user)):
             raise ConfigError("Code in a user's context cannot change `user`. Do this outside it.")
         if user is not None and current is None and (journal := JOURNAL.get()):
-            journal.note_user(user)
+            journal.lease.note_user(user)
         return user or current
 
     def admit(self, user: str) -> None:
@@ -106,18 +109,11 @@ class Engine:
 
     async def erase_user(self, user: str) -> None:
         self.acting_for(check_name("user", user))
-
-        def erase() -> None:
-            self._kept.shelf.erase(user)
-            if self._store is not None:
-                from ail._store.erasure import erase_runs
-
-                self._store[1].delete(user, None)
-                erase_runs(self._store[0], user)
-
-        await to_completion(erase, owner=self._kept.shelf)
+        await blocking(self._kept.shelf.erase, user, owner=self._kept.shelf)
         if isinstance(self.memory, AgentsOwnMemory):
             await self.memory.erase(user)
+        if self.user() == user:  # what this block goes on to do is new work
+            BEGAN.set(time.monotonic())
 
     async def aclose(self) -> None:
         self.closed = True
@@ -125,6 +121,4 @@ class Engine:
         if close := getattr(self._kept.embedder, "aclose", None):
             await invoke(close)
         if self._store is not None:
-            await to_completion(self._store[0].close)
-            if backend := sys.modules.get("ail._durable.backend"):
-                await to_completion(backend.Backend.close_if_idle, self._store[0].url)
+            await to_completion(self._store.close)

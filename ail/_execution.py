@@ -19,7 +19,8 @@ from weakref import WeakValueDictionary
 import anyio
 import anyio.lowlevel
 
-from ail._deadline import DEADLINE, before_deadline
+from ail._after_fork import in_child
+from ail._deadline import DEADLINE, before_deadline, check_deadline
 from ail._errors import ConfigError
 from ail._promise import Promise
 
@@ -38,6 +39,8 @@ _thread = _Thread()
 _worker_depth = ContextVar("ail.worker_depth", default=0)
 _limiters: WeakValueDictionary[tuple[int, int, int], anyio.CapacityLimiter] = WeakValueDictionary()
 _background: set[object] = set()
+_race: ContextVar[dict[str, str] | None] = ContextVar("ail.write_race", default=None)
+in_child(_Thread, lambda _: _limiters.clear())  # their borrowers stay in the parent
 
 
 def drive(coroutine: Coroutine[Any, Any, T], portal: Portal) -> T:
@@ -111,6 +114,42 @@ async def to_completion(function: Callable[..., T], *args: Any, owner: object = 
     return result
 
 
+async def revocable(function: Callable[..., T], *args: Any, owner: object = None) -> T:
+    """Run a blocking write that calls `begin_commit` before it takes effect.
+
+    A deadline or a cancellation that comes before then is on time, and the write never takes
+    effect. One that comes later waits for it.
+    """
+    if can_block():
+        return in_place(function, *args)
+    race: dict[str, str] = {}
+    outcome: Promise[T] = Promise()
+
+    def write() -> None:
+        _race.set(race)
+        try:
+            outcome.set_result(function(*args))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        await on_loop(_in_thread, write, (), owner)
+    except BaseException as error:
+        if race.setdefault("winner", "caller") == "caller":
+            raise
+        await to_completion(outcome.exception)
+        if not isinstance(error, TimeoutError):
+            raise
+    return outcome.result()
+
+
+def begin_commit() -> None:
+    """Raise if the caller of this `revocable` write has left. If not, it will now wait."""
+    race = _race.get()
+    if race is not None and race.setdefault("winner", "writer") != "writer":
+        raise TimeoutError("The caller of this write has left.")
+
+
 async def _in_thread(
     function: Callable[..., T], args: tuple[Any, ...], owner: object, abandon: bool = True
 ) -> T:
@@ -181,6 +220,15 @@ async def wait(future: Promise[T]) -> T:
     """Wait, within the deadline, for a future that any thread or event loop may complete."""
     if not (future.done() or can_block()):
         await on_loop(_until_done, future)
+    return future.result()
+
+
+def block_on(future: Promise[T]) -> T:
+    """Like `wait`, for code that cannot await."""
+    deadline = DEADLINE.get()
+    while deadline is not None and not future.done():
+        check_deadline()
+        future.exception(min(max(deadline.remaining, 0), threading.TIMEOUT_MAX))
     return future.result()
 
 

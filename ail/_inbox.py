@@ -2,7 +2,7 @@
 
 from ail._engine import Engine
 from ail._errors import ConfigError
-from ail._execution import blocking, to_completion
+from ail._execution import blocking, revocable
 from ail._messages import Question
 from ail._names import check_name
 
@@ -12,7 +12,7 @@ class AsyncInbox:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._database = engine.require_store()[0]
+        self._database = engine.require_store().database
         from ail._store.questions import Questions
 
         self._questions = Questions(self._database)
@@ -22,7 +22,7 @@ class AsyncInbox:
         if not isinstance(answer, str | bool):
             raise ConfigError(f"An answer is a str or a bool, not {type(answer).__name__}.")
         owner = self._engine.acting_for(user) or ""
-        return await to_completion(
+        return await revocable(
             self._questions.answer, owner, check_name("id", id), answer, owner=self._database
         )
 

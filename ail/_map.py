@@ -3,17 +3,27 @@
 import functools
 import math
 import time
+import weakref
 from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Sized,
+)
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import anyio
 
-from ail._blocks.context import require_known_user
-from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._conversation import CONTEXTS, Conversation, require_known_user, with_conversation
 from ail._deadline import check_deadline
-from ail._errors import ConfigError, ScriptError, require
+from ail._delivery import DELIVERY, Delivery, new_block
+from ail._erasure import UnderWay
+from ail._errors import ConfigError, ScriptError
 from ail._execution import current_portal, in_place, invoke, is_async
 from ail._feed import END, Channel, Feed
 from ail._metering.budget import BUDGETS
@@ -57,6 +67,8 @@ class Work:
         self._start = conversation.branch() if conversation.is_loaded else None
         self._progress: Progress | None = None
         self._finished: dict[int, Outcome] = {}
+        self._block = new_block() if conversation.engine.durable_skills else None
+        self.deliveries: dict[int, Delivery] = {}
         self.delivered = 0
         self.first_failure = math.inf  # of those that will be raised
 
@@ -73,11 +85,20 @@ class Work:
                 stack.callback(self._progress.close)
             try:
                 await self.run_all()
-            except BaseExceptionGroup as group:
-                raise group.exceptions[0] from group.exceptions[0].__cause__
+            except BaseException as error:
+                self.abandon()
+                if isinstance(error, BaseExceptionGroup):
+                    raise error.exceptions[0] from error.exceptions[0].__cause__
+                raise
+
+    def abandon(self) -> None:
+        """Leave the durable runs of the items that were not read, for the same calls to join."""
+        for index in list(self.deliveries):
+            if delivery := self.deliveries.pop(index, None):
+                delivery.end(False)
 
     async def run_all(self) -> None:
-        slots = anyio.Semaphore(self.limit, fast_acquire=True)
+        self.slots = slots = anyio.Semaphore(self.limit, fast_acquire=True)
 
         async def run(index: int, item: object) -> None:
             self.finish(index, await self.attempt(index, item))
@@ -95,10 +116,12 @@ class Work:
     async def attempt(self, index: int, item: object) -> Outcome:
         enter_branch(self._path, index)
         CONTEXTS.set(with_conversation(self.start.branch()))
+        if self._block is not None:
+            DELIVERY.set(self.deliveries.setdefault(index, Delivery(self._block)))
         try:
             check_deadline()
             with Scope("block", f"item {index}"):
-                return Outcome(await invoke(self.function, item, owner=self, awaits=self._awaits))
+                return Outcome(await self.call(index, item))
         except StopAsyncIteration as stop:  # the reader would take it for the end of the results
             failure = RuntimeError("The mapped function raised StopAsyncIteration.")
             failure.__cause__ = stop
@@ -107,6 +130,9 @@ class Work:
             raise
         except BaseException as error:  # SystemExit too: in a task it would end the event loop
             return Outcome(error=error)
+
+    def call(self, index: int, item: object) -> Awaitable[Any]:
+        return invoke(self.function, item, owner=self, awaits=self._awaits)
 
     def finish(self, index: int, outcome: Outcome) -> None:
         if outcome.error is not None:
@@ -147,7 +173,7 @@ class Map:
         kind: Callable[..., Work] = Work
         if job is not None:
             require_known_user(conversation.settings, "a job")
-            require("durable", "dbos", "filelock")
+            conversation.engine.require_store()
             from ail._durable.job import JobWork
 
             kind = functools.partial(JobWork, job)
@@ -159,12 +185,15 @@ class Map:
             shows,
             len(items) if isinstance(items, Sized) else None,
         )
-        self._feed = Feed(self._work.produce, timed=False)
+        if conversation.engine.durable_skills:
+            weakref.finalize(self, self._work.abandon).atexit = False
+        with UnderWay():
+            self._feed = Feed(self._work.produce, timed=False)
         self._items: Iterator[Any] | AsyncIterator[Any] | None = (
             iter(items) if isinstance(items, Iterable) else aiter(items)
         )
         self._items_error: Exception | None = None
-        self._outstanding = 0
+        self._outstanding = self._read = 0
         self.ready: deque[Any] = deque()
 
     async def next(self) -> Any:
@@ -176,11 +205,15 @@ class Map:
             self.stop()
             raise
         if outcome is END:
+            self._work.abandon()
             error, self._items_error = self._items_error, None
             if error is not None:
                 raise error
             return END
-        self._outstanding -= 1
+        self._outstanding, self._read = self._outstanding - 1, self._read + 1
+        delivery = self._work.deliveries.get(self._read - 1)
+        if delivery is not None and (outcome.error is None or delivery.is_empty):
+            self._work.deliveries.pop(self._read - 1, delivery).end(True)
         if outcome.error is None:
             return outcome.value
         if self._work.keeps_going and isinstance(outcome.error, Exception):
@@ -215,6 +248,7 @@ class Map:
     def stop(self, left: bool = False) -> None:
         self._items = self._items_error = None
         self._feed.stop(left)
+        self._work.abandon()
 
     async def close(self) -> None:
         self.stop()

@@ -66,6 +66,18 @@ class Question(NamedTuple):
     text: str
 
 
+class Run(NamedTuple):
+    """An unfinished durable run. `started` is a `time.time()`, and `running` says if it is live."""
+
+    id: str
+    skill: str
+    user: str | None
+    conversation: str | None
+    name: str | None
+    started: float
+    running: bool
+
+
 class Message(NamedTuple):
     """One entry of a transcript or a request.
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from ail._calls import call
 from ail._conversation import Conversation
-from ail._durable.journal import JOURNAL
+from ail._durable.journal import JOURNAL, Call
 from ail._errors import CancelError, ConfigError
 from ail._execution import invoke
 from ail._prompts import render
@@ -41,7 +41,7 @@ async def _reach(conversation: Conversation, name: str, message: object) -> Any:
 
         action = partial(wait_for_answer, conversation, journal, name)
     try:
-        return await call("ui", name, text, partial(action, text))
+        return await call(Call("ui", name, text, conversation.settings.user), partial(action, text))
     except EOFError as error:
         raise CancelError("The input ended before the question was answered.") from error
 

@@ -241,6 +241,11 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         """Lists and answers the questions that durable runs are waiting on."""
         return AsyncInbox(self._engine)
 
+    @property
+    def runs(self) -> _skills.AsyncRuns:
+        """Lists unfinished durable runs, and gives them up."""
+        return _skills.AsyncRuns(self._engine)
+
     async def resume(self) -> list[Any]:
         """Carry on every interrupted durable run. Returns their results or exceptions."""
         return await _skills.resume(self._engine)

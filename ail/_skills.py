@@ -1,4 +1,4 @@
-"""Gives a durable skill the calling form of the function that it wraps."""
+"""Durable skills as users meet them: the decorator, `ai.resume` and `ai.runs`."""
 
 import functools
 from collections.abc import Callable, Coroutine
@@ -7,21 +7,21 @@ from typing import Any, TypeVar, cast
 from ail._durable import codec
 from ail._durable.journal import JOURNAL
 from ail._engine import Engine
-from ail._errors import ConfigError, require
-from ail._execution import is_async
+from ail._errors import ConfigError
+from ail._execution import is_async, wait
 from ail._feed import END
 from ail._map import Map
+from ail._messages import Run
+from ail._names import check_name
 from ail._tools import redefines
 
 F = TypeVar("F", bound=Callable[..., Any])
-MAX_RESUMED = 1_000
 
 
 def durable_skill(
     engine: Engine, function: F, drive: Callable[[Coroutine[Any, Any, Any]], Any] | None
 ) -> F:
     engine.require_store()
-    require("durable", "dbos", "filelock")
     from ail._durable.skill import call_durably
 
     name = function.__qualname__
@@ -54,16 +54,44 @@ def durable_skill(
 
 
 async def resume(engine: Engine) -> list[Any]:
-    require("durable", "dbos", "filelock")
-    from ail._durable.skill import SKIPPED, unfinished
+    runs = await _unfinished(engine, engine.acting_for(None))
+    from ail._durable import skill
 
-    async def carry_on(run: Any) -> Any:
-        return await run.carry_on(joins=False)
+    async def carry_on(run: Run) -> Any:
+        return await skill.Run(engine, run.id, run.user).carry_on()
 
-    outcomes = Map(
-        engine.current(), carry_on, await unfinished(engine), MAX_RESUMED, True, False, None
-    )
+    runs = [run for run in runs if run.skill in engine.durable_skills]
+    outcomes = Map(engine.current(), carry_on, runs, len(runs) or 1, True, False, None)
     results = []
     while (result := await outcomes.next()) is not END:
         results.append(result)
-    return [result for result in results if result is not SKIPPED]
+    return [result for result in results if result is not skill.SKIPPED]
+
+
+async def _unfinished(engine: Engine, user: str | None) -> list[Run]:
+    store = engine.require_store()
+    from ail._store.runs import unfinished
+
+    return await wait(store.clerk.submit(lambda connection: unfinished(connection, store, user)))
+
+
+class AsyncRuns:
+    """The unfinished durable runs of `user`, who is by default the current context's."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def cancel(self, id: str, user: str | None = None) -> bool:
+        """Give a run up: it starts no further tool, and the same call starts a new run.
+
+        False if there is no such run, or it is not this user's.
+        """
+        clerk, owner = self._engine.require_store().clerk, self._engine.acting_for(user)
+        from ail._store.runs import give_up
+
+        check_name("id", id)
+        return await wait(clerk.submit(lambda connection: give_up(connection, id, owner)))
+
+    async def list(self, user: str | None = None) -> list[Run]:
+        """The oldest is first."""
+        return await _unfinished(self._engine, self._engine.acting_for(user) or "")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Annotated, Any, NotRequired
 
+from ail._durable.direct_calls import held_by
 from ail._errors import ConfigError
 from ail._execution import is_async
 from ail._messages import ToolSpec
@@ -53,6 +54,10 @@ class Tool:
         if self.name.isascii() and len(plain) <= 64:
             return plain
         return f"{plain[:55]}_{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+
+    @functools.cached_property
+    def held(self) -> list[Any]:
+        return held_by(self.function)
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:

@@ -1,6 +1,7 @@
 """A conversation's state as an immutable value, and the changes that lead from one to the next."""
 
 import hashlib
+import math
 from typing import NamedTuple
 
 from ail._messages import Checkpoint, Message
@@ -27,6 +28,7 @@ class Change(NamedTuple):
     checkpoint: Checkpoint | None = None
     replaces: int = 0
     digest: str = ""
+    began: float = math.inf  # when the work that made it began, where a store needs to know
 
     def apply(self, state: State) -> State:
         if self.replaces == 0:

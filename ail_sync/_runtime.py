@@ -30,6 +30,7 @@ from ail_sync._feed import SyncFeed
 from ail_sync._inbox import Inbox
 from ail_sync._loop import run
 from ail_sync._memory import Memory
+from ail_sync._runs import Runs
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -249,6 +250,11 @@ class Runtime(_Calls, BaseRuntime):
     def questions(self) -> Inbox:
         """Lists and answers the questions that durable runs are waiting on."""
         return Inbox(AsyncInbox(self._engine))
+
+    @property
+    def runs(self) -> Runs:
+        """Lists unfinished durable runs, and gives them up."""
+        return Runs(_skills.AsyncRuns(self._engine))
 
     def resume(self) -> list[Any]:
         """Carry on every interrupted durable run. Returns their results or exceptions."""

@@ -195,16 +195,48 @@ def test_users_never_get_each_others_results(ai):
         assert list(ai.map(inside(user), ["May"], job="inside")) == [f"{user}'s May"]
 
 
-def test_tenants_whose_tools_share_a_name_never_get_each_others_results(ai):
+def test_tenants_whose_tools_share_a_name_never_get_each_others_results(database):
+    looked_up = []
+
     def report_for(tenant):
-        def sales(month: str) -> str:
-            return f"{tenant}'s {month}"
+        with ail.Runtime(
+            Replies('{"tool": "sales", "args": {"month": "May"}}'), store=database
+        ) as ai:
 
-        sales = ai.tool(sales)
-        return lambda month: sales(month)
+            def sales(month: str) -> str:
+                looked_up.append(tenant)
+                return f"{tenant}'s {month}"
 
-    for tenant in ("acme", "globex"):
-        assert list(ai.map(report_for(tenant), ["May"], job="j")) == [f"{tenant}'s May"]
+            with ai.context(tools=[sales]):
+                return [*ai.map(ai.act, ["Go"], job="a"), *ai.map(ai.tool(sales), ["May"], job="b")]
+
+    for tenant in ("acme", "globex", 7, 8, "acme"):
+        assert report_for(tenant) == [f"{tenant}'s May"] * 2
+    assert len(looked_up) == 8
+
+
+def test_a_row_that_changes_is_not_paid_for_where_its_request_does_not(ai, agent):
+    agent.replies = [lambda message: f"{last_line(message)} {len(agent.sent)}"]
+
+    def run(rows):
+        return list(ai.map(lambda row: ai.ask(row[1]), enumerate(rows), limit=1, job="j"))
+
+    first = run(["a", "poem", "poem"])
+    assert run(["top", "a", "poem", "poem"])[1:] in (first, [first[0], first[2], first[1]])
+    assert (len(set(first)), len(agent.sent)) == (3, 4)
+
+
+def test_an_item_that_changed_a_memory_reads_what_it_read_then(ai):
+    paid = []
+    pay = ai.tool(paid.append)
+
+    def work(_):
+        pay(number := int(ai.memory.get("number", default="0")))
+        ai.memory.save(number + 1, key="number")
+
+    for _ in range(2):
+        list(ai.map(work, [1], job="j"))
+    assert paid == [0]
 
 
 def test_the_same_words_to_another_system_text_or_history_are_another_request(ai, agent):

@@ -85,7 +85,6 @@ def test_importing_loads_nothing_heavy(first):
         "transformers",
         "pydantic",
         "sqlalchemy",
-        "dbos",
         "tenacity",
         "tqdm",
     }

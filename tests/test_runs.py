@@ -315,3 +315,104 @@ async def test_callers_that_joined_a_run_are_all_told_that_it_was_given_up(datab
                 (run,) = await ai.runs.list()
                 await ai.runs.cancel(run.id)
         assert await ai.runs.list() == []
+
+
+def test_what_was_done_about_a_failure_neither_repeats_nor_blocks_the_next_try(ai):
+    done, outages = [], [ConnectionError()]
+
+    @ai.tool
+    def do(what):
+        if what == "ship" and outages:
+            raise outages.pop()
+        done.append((what, ai.idempotency_key))
+
+    @ai.skill(durable=True)
+    def order():
+        try:
+            do("ship")
+        except ConnectionError:
+            do("warn")
+            raise
+        do("bill"), do("warn")
+
+    with pytest.raises(ConnectionError):
+        order()
+    order()
+    assert [what for what, _ in done] == ["warn", "ship", "bill"]
+    assert len({key for _, key in done}) == 3
+
+
+@pytest.mark.parametrize("block", ["map", "parallel"])
+def test_a_result_that_its_block_never_gave_is_joined(ai, pay, keys, block):
+    outages = [ConnectionError()]
+
+    @ai.skill(durable=True)
+    def bill(_):
+        pay()
+        return len(keys)
+
+    def work(row):
+        if row == "last" and outages:
+            until(lambda: len(keys) == 2 and not ai.runs.list())
+            raise outages.pop()
+        return row if row == "last" else bill("ann")
+
+    def run():
+        if block == "map":
+            return list(ai.map(work, ["last", 1, 2]))
+        with ai.parallel() as group:
+            for row in ("last", 1, 2):
+                group.task(work, row)
+        return group.results
+
+    with pytest.raises(ConnectionError):
+        run()
+    assert (run()[0], len(keys)) == ("last", 2)
+    assert (run()[0], len(set(keys))) == ("last", 4)
+
+
+def test_a_call_made_after_resume_gets_the_result_once(ai, pay, keys):
+    outages = [ConnectionError()]
+
+    @ai.skill(durable=True)
+    def refund():
+        pay()
+        if outages:
+            raise outages.pop()
+        return len(keys)
+
+    with pytest.raises(ConnectionError):
+        refund()
+    assert (ai.resume(), refund(), refund()) == ([1], 1, 2)
+
+
+def test_workers_that_call_one_after_the_other_make_separate_runs(database):
+    keys = []
+
+    def worker():
+        ai = ail.Runtime(Replies(""), store=database)
+        pay = ai.tool(keys.append)
+
+        @ai.skill(durable=True)
+        def refund():
+            pay("paid")
+
+        return ai, refund
+
+    (one, first), (two, second) = worker(), worker()
+    with one, two:
+        first(), second(), first()
+    assert len(keys) == 3
+
+
+def test_the_turns_of_a_run_in_a_rejected_attempt_are_not_stored(ai):
+    @ai.skill(durable=True)
+    def draft(number):
+        return ai.ask(f"draft {number}")
+
+    with ai.context(id="c"):
+        for attempt in ai.retry():
+            with attempt:
+                if draft(attempt.number) == "draft 1":
+                    raise ail.ValidationError
+    assert [message.content for message in ai.conversations.read("c")] == ["draft 2"] * 2

@@ -32,8 +32,8 @@ async def test_a_conversation_resumes_after_a_restart_for_its_own_user_only(data
     async with ail.AsyncRuntime(agent := Replies("r"), store=database) as ai:
         async with ai.context(id="c", user="a") as ctx:
             assert contents(ctx) == ["fact", text, "r"]
-        for user in ("b", "A", None):
-            await ai.conversation(id="c", user=user).ask("other")
+        for user in ({"user": "b"}, {"user": "A"}, {}):
+            await ai.conversation(id="c", **user).ask("other")
             assert "你好" not in agent.sent[-1]
         assert len(await ai.conversations.read("c", user="a")) == 3
 
@@ -241,9 +241,9 @@ def test_a_newer_format_is_refused(database):
     echo(database).close()
     engine = connect(database)
     with engine.begin() as connection:
-        connection.execute(sqlalchemy.text("UPDATE ail_meta SET version = 2"))
+        connection.execute(sqlalchemy.text("UPDATE ail_meta SET version = 99"))
     engine.dispose()
-    with pytest.raises(ail.ConfigError, match=r"version 2.*Upgrade"):
+    with pytest.raises(ail.ConfigError, match=r"version 99.*Upgrade"):
         echo(database)
 
 

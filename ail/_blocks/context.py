@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TypedDict
 
 from ail._blocks.frames import Caller
-from ail._conversation import CONTEXTS, Conversation, Settings, with_conversation
-from ail._durable.journal import IDEMPOTENCY_KEY, JOURNAL
+from ail._conversation import CONTEXTS, Conversation, Visitor, require_known_user, with_conversation
+from ail._durable.journal import JOURNAL, idempotency_key
 from ail._engine import Engine
+from ail._erasure import BEGAN, UnderWay, began
 from ail._errors import ConfigError
 from ail._messages import Checkpoint, Message
 from ail._names import check_name
@@ -39,18 +40,7 @@ class Snapshot:
 
     state: State = field(repr=False)
     user: str | None
-
-
-class _Visitor(Settings):
-    """Settings under an explicit `user=None`, which a missing header gives. They are inherited."""
-
-
-def require_known_user(settings: Settings, shared: str) -> None:
-    if isinstance(settings, _Visitor) and settings.user is None:
-        raise ConfigError(
-            f"`user` is None, so every visitor without a name would share {shared}. Give each a "
-            "name of their own, such as a session id. To share on purpose, leave `user` out."
-        )
+    taken: float = field(default_factory=began, repr=False, compare=False)
 
 
 def open_conversation(engine: Engine, system: str, model: str, options: Options) -> Conversation:
@@ -72,9 +62,7 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
     if user is not None:
         engine.admit(user)
     elif "user" in options and settings.user is None:
-        settings = _Visitor(
-            **{each.name: getattr(settings, each.name) for each in fields(settings)}
-        )
+        settings = Visitor(**{each.name: getattr(settings, each.name) for each in fields(settings)})
         if engine.durable_skills:
             require_known_user(settings, "this runtime's durable runs")
         if not engine.agent._isolates:
@@ -94,7 +82,7 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
     if (id := options.get("id")) is not None:
         require_known_user(settings, f"the conversation {id!r}")
         engine.require_store()
-        if JOURNAL.get() is not None and IDEMPOTENCY_KEY.get() is None:
+        if JOURNAL.get() is not None and idempotency_key() is None:
             raise ConfigError(
                 "A durable skill or a job would store its turns again each time it is resumed. "
                 "Open context(id=...) around the skill's call, or inside an @ai.tool."
@@ -123,7 +111,10 @@ class ContextBlock:
                 "Use `chat = ai.conversation(...)`, and call chat.ask(...) and so on."
             )
         self._conversation = open_conversation(*self._arguments)
+        self._outer_began, start = BEGAN.get(), began()
         await self._conversation.refresh()
+        if self._conversation.settings.user is not None:
+            BEGAN.set(start)
         self._token = CONTEXTS.set(with_conversation(self._conversation))
         self._scope = Scope("block", "context").open()
         return self._conversation
@@ -133,6 +124,8 @@ class ContextBlock:
         self._scope.close()
         try:
             CONTEXTS.reset(self._token)
+            if self._outer_began is None:
+                BEGAN.set(None)
         except ValueError:
             raise ConfigError(
                 "This context was entered in one task or thread and left in another, so the code "
@@ -146,8 +139,9 @@ def history(conversation: Conversation) -> list[Message]:
 
 async def remember(conversation: Conversation, content: object) -> None:
     conversation.require_open()
-    await conversation.refresh()
-    await conversation.commit(Change((Message("background", render(content)),)))
+    with UnderWay():
+        await conversation.refresh()
+        await conversation.commit(Change((Message("background", render(content)),)))
 
 
 async def reset(conversation: Conversation) -> None:
@@ -172,7 +166,7 @@ async def restore(conversation: Conversation, snapshot: Snapshot) -> None:
         raise ConfigError("`restore` takes what `save` returned.")
     if snapshot.user not in (None, conversation.settings.user):
         raise ConfigError("This snapshot belongs to another user.")
-    await conversation.commit(Change(*snapshot.state, replaces=EVERYTHING))
+    await conversation.commit(Change(*snapshot.state, replaces=EVERYTHING, began=snapshot.taken))
 
 
 async def compact(conversation: Conversation) -> None:
@@ -185,4 +179,5 @@ async def compact(conversation: Conversation) -> None:
             return await conversation.commit(
                 Change((), start._replace(snapshot=snapshot, system=None))
             )
-    await summarise(conversation)
+    with UnderWay():
+        await summarise(conversation)

@@ -12,7 +12,9 @@ from ail._blocks.replacement import Replacement
 from ail._blocks.retry import Driver
 from ail._conversation import CONTEXTS, Conversation, with_conversation
 from ail._deadline import check_deadline
+from ail._delivery import DELIVERY, Delivery, new_block
 from ail._engine import Engine
+from ail._erasure import UnderWay
 from ail._errors import ConfigError
 from ail._execution import adopt, gather, invoke
 from ail._operations.base import Operation
@@ -35,10 +37,12 @@ class _Branch:
         self.parent = parent
         self.scopes: Context = copy_context()
         self.cell: list[Any] = []
+        self.delivery: Delivery | None = None
 
     async def run(self, view: Conversation, path: Path | None, index: int) -> Any:
         adopt(self.scopes)  # a block may have been opened around this branch alone
         enter_branch(path, index)
+        DELIVERY.set(self.delivery)
         self.conversation = view.branch()
         self.start = len(self.conversation.history)
         CONTEXTS.set(with_conversation(self.conversation))
@@ -126,10 +130,14 @@ class Parallel(Verbs):
         caller, self._caller = self._caller, None
         try:
             if error is None and caller is not None and self._branches:
-                await self._run_branches()
+                with UnderWay():
+                    await self._run_branches()
                 Replacement(self._handles).starting_from(caller)
         finally:
             self._scope.close()
+            for branch in self._branches:
+                if branch.delivery is not None:
+                    branch.delivery.end(has_arrived=bool(branch.cell))
 
     async def _run_branches(self) -> None:
         compactions: dict[Conversation, Compaction] = {}
@@ -137,7 +145,9 @@ class Parallel(Verbs):
             await parent.refresh()
             compactions[parent] = Compaction(parent)
             await compactions[parent].if_long()
-        path = next_path()
+        path, block = next_path(), new_block()
+        for branch in self._branches if self._engine.durable_skills else ():
+            branch.delivery = Delivery(block)
         jobs = [
             functools.partial(branch.run, compactions[branch.parent].view, path, index)
             for index, branch in enumerate(self._branches)

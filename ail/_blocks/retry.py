@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from ail._attempt import ATTEMPT, Attempt, Feedback
 from ail._blocks.frames import Block, Caller, set_handled_exception
 from ail._blocks.replay import Jump, NotRepeatableError
+from ail._erasure import BEGAN, began
 from ail._errors import ConfigError, ValidationError
 from ail._execution import in_place
 from ail._position import POSITION, Position, next_path
@@ -46,7 +47,8 @@ class _Run:
         self.left -= 1
         path = (*self.path, self.left)
         self.attempt = Attempt(path, self.feedback, can_wait)
-        self._outer = ATTEMPT.get(), POSITION.get()
+        self._outer = ATTEMPT.get(), POSITION.get(), BEGAN.get()
+        BEGAN.set(began())
         ATTEMPT.set(self.attempt)
         POSITION.set(Position(path))
         self._scope = Scope("block", f"retry, attempt {self._most - self.left}").open()
@@ -59,6 +61,7 @@ class _Run:
         self._scope.close(error)
         ATTEMPT.set(self._outer[0])
         POSITION.set(self._outer[1])
+        BEGAN.set(self._outer[2])
         if isinstance(error, self.on):
             self.feedback = attempt.reject(error)
             self.finished = not self.left

@@ -1,1 +1,1 @@
-"""Runs that survive their process, on DBOS. Only `journal` and `codec` load without the extra."""
+"""Runs and jobs that survive their process."""

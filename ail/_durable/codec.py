@@ -24,6 +24,7 @@ from contextlib import suppress
 from typing import Any
 
 from ail._act_result import ActResult, act_result
+from ail._durable.zones import Zones, with_zones, zones_in
 from ail._errors import ConfigError
 from ail._messages import Attachment
 from ail._record import Record
@@ -90,22 +91,23 @@ def _adapter(kind: type) -> Any:
     return TypeAdapter(kind)
 
 
-def encode(value: Any) -> Any:
-    """Raises ConfigError for a value that would not come back as itself."""
+def encode(value: Any, zones: bool = True) -> Any:
+    """Raises ConfigError for a value that would not come back as itself.
+
+    Without `zones`, a time keeps only its offset. That form names a value, and is not read back.
+    """
     kind = type(value)
     if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
         return value
     if kind is list:
-        return [encode(item) for item in value]
+        return [encode(item, zones) for item in value]
     if kind is dict and "$" not in value and all(type(key) is str for key in value):
-        return {key: encode(item) for key, item in value.items()}
+        return {key: encode(item, zones) for key, item in value.items()}
     if kind in (dict, Record, Counter, OrderedDict):
-        return {
-            "$": kind.__name__.lower(),
-            "value": [[encode(k), encode(v)] for k, v in _items(value)],
-        }
+        pairs = [[encode(key, zones), encode(item, zones)] for key, item in _items(value)]
+        return {"$": kind.__name__.lower(), "value": pairs}
     if kind in (tuple, set, frozenset):
-        items = [encode(item) for item in value]
+        items = [encode(item, zones) for item in value]
         return {
             "$": kind.__name__,
             "value": items if kind is tuple else sorted(items, key=json.dumps),
@@ -118,9 +120,13 @@ def encode(value: Any) -> Any:
     if isinstance(value, Attachment):
         return {"$": "attachment", "value": [value.media_type, value.data]}
     if kind is ActResult:
-        return {"$": "act", "value": encode([str(value), value.calls, value.finished])}
+        return {"$": "act", "value": encode([str(value), value.calls, value.finished], zones)}
+    if hasattr(kind, "_fields"):
+        return {"$": name_of(kind), "value": [encode(item, zones) for item in value]}
     if _is_data(kind):
-        return {"$": name_of(kind), "value": _fields(value)}
+        found = zones_in(value, is_strict=zones)
+        encoded = {"$": name_of(kind), "value": _fields(value, found)}
+        return encoded | {"zones": found} if zones and found else encoded
     if isinstance(value, str | float):  # such as NumPy's, which equal the plain ones
         return encode(str(value) if isinstance(value, str) else float(value))
     raise _unfit(kind)
@@ -131,16 +137,14 @@ def _items(mapping: dict[Any, Any]) -> Iterable[tuple[Any, Any]]:
     return dict.items(mapping) if type(mapping) is Record else mapping.items()
 
 
-def _fields(value: Any) -> Any:
+def _fields(value: Any, zones: Zones) -> Any:
     kind: Any = type(value)
-    if hasattr(kind, "_fields"):
-        return [encode(item) for item in value]
     try:
         adapter = _adapter(kind)
         data = adapter.dump_python(
             value, mode="json", by_alias=True, round_trip=True, warnings=False
         )
-        copy = adapter.validate_json(json.dumps(data))
+        copy = with_zones(adapter.validate_json(json.dumps(data)), zones)
     except Exception as error:
         raise _unfit(kind) from error
     if copy != value and kind.__eq__ is not object.__eq__:
@@ -177,11 +181,9 @@ def decode(data: Any) -> Any:
             f"The journal holds a {name}, which is not loaded. "
             "Define it at module level, and import it."
         )
-    return (
-        kind._make(decode(value))
-        if hasattr(kind, "_fields")
-        else _adapter(kind).validate_json(json.dumps(value))
-    )
+    if hasattr(kind, "_fields"):
+        return kind._make(decode(value))
+    return with_zones(_adapter(kind).validate_json(json.dumps(value)), data.get("zones"))
 
 
 def fingerprint(*data: Any) -> str:

@@ -1,6 +1,9 @@
 """What, of the conversation around a durable run or a job, bears on its results."""
 
+import inspect
+import json
 from dataclasses import replace
+from typing import Any
 
 from ail._conversation import Conversation
 from ail._durable import codec
@@ -23,6 +26,48 @@ def setting_of(conversation: Conversation) -> Entry:
         "tools": None if settings.tools is None else [_mark(t) for t in settings.tools.tools],
         "history": history,
     }
+
+
+def describe_call(
+    conversation: Conversation, skill: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Entry, list[str]]:
+    """A call as a run stores it, and its identities: today's, then the one that format 1 gave."""
+    bound = inspect.signature(conversation.engine.durable_skills[skill]).bind(*args, **kwargs)
+    setting, name = setting_of(conversation) | {"id": conversation.id}, conversation.settings.run
+    call = setting | {
+        "skill": skill,
+        "args": codec.encode(list(bound.args)),
+        "kwargs": codec.encode(dict(sorted(bound.kwargs.items()))),
+        "name": name,
+        "was_stored": bool(conversation.log_id),
+        "log": conversation.log_id,
+    }
+    places = [name] if name else [[conversation.id], setting | {"history": None}]
+    same = setting["user"], skill, _arguments(bound)
+    return call, [codec.fingerprint(*same, place) for place in places]
+
+
+def _arguments(bound: inspect.BoundArguments) -> str:
+    """The same text for equal arguments, however they were passed."""
+    defaults = {name: each.default for name, each in bound.signature.parameters.items()}
+    given = {
+        name: codec.encode(value, zones=False)
+        for name, value in bound.arguments.items()
+        if type(value) is not type(defaults[name]) or value != defaults[name]
+    }
+    return json.dumps(given, sort_keys=True)
+
+
+def has_same_setting(one: Entry, other: Entry) -> bool:
+    return all(
+        one[name] == other[name] for name in ("system", "model", "votes", "tools", "history")
+    )
+
+
+def is_same_chat(earlier: Entry, later: Entry) -> bool:
+    """Whether a conversation with no id goes on from an earlier one, whatever the model said."""
+    before, now = ([m for m in each["history"] if m[0] != "assistant"] for each in (earlier, later))
+    return bool(earlier["system"] == later["system"] and before == now[: len(before)])
 
 
 def conversation_in(engine: Engine, setting: Entry) -> Conversation:

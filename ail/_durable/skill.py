@@ -1,220 +1,197 @@
-"""`@ai.skill(durable=True)`: a call that a later call, or `ai.resume()`, carries on."""
+"""`@ai.skill(durable=True)`: until its caller has the result, the same call joins the same run."""
 
-import inspect
-import json
-import os
+import itertools
+import time
 from contextvars import copy_context
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dbos import DBOS
+import sqlalchemy as sa
 
-from ail._attempt import ATTEMPT
+from ail._attempt import ATTEMPT, current_attempt
 from ail._conversation import CONTEXTS, Conversation, with_conversation
+from ail._deadline import DEADLINE
+from ail._delivery import DELIVERY
 from ail._durable import codec
-from ail._durable.backend import UNFINISHED, Backend, Lease, entries_of
-from ail._durable.journal import JOURNAL, Entry, Journal, begin, error_from_data, error_to_data
-from ail._durable.setting import conversation_in, setting_of
+from ail._durable.errors import error_from_data, error_to_data
+from ail._durable.journal import JOURNAL, Entry, Journal, begin
+from ail._durable.setting import conversation_in, describe_call, has_same_setting, is_same_chat
 from ail._engine import Engine
-from ail._errors import AgentError, BudgetError, CancelError, ConfigError, StoreError, ToolError
-from ail._execution import blocking, invoke, sleep, to_completion
-from ail._messages import Message
+from ail._erasure import UnderWay
+from ail._errors import CancelError
+from ail._execution import invoke, sleep, wait
 from ail._position import POSITION
-from ail._store.conversation import StoredConversation
-from ail._store.erasure import was_erased
-from ail._store.questions import Questions
+from ail._store.leases import read_steps
+from ail._store.logs import decode_change, encode_change
+from ail._store.runs import Row, RunLease, given_up_error, read_run
+from ail._store.schema import OPEN, RECEIVED
 from ail._transcript import Change
 
-POLL_SECONDS = 0.2
-_INTERRUPTIONS = (AgentError, BudgetError, ConfigError, StoreError, ConnectionError, TimeoutError)
-_REJECTIONS = (ToolError, ValueError, LookupError, TypeError)  # the same call would fail again
+FIRST_POLL_SECONDS = 0.005
+LONGEST_POLL_SECONDS = 0.2
+# How long to wait for word of whether another worker's caller got the result of a finished run.
+RECEIPT_PATIENCE_SECONDS = 1.0
+SKIPPED: Any = object()
 
 
 async def call_durably(
     engine: Engine, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    conversation = engine.current()
-    conversation.require_open()
-    await conversation.refresh()
-    bound = inspect.signature(engine.durable_skills[name]).bind(*args, **kwargs)
-    call = {
-        "skill": name,
-        "args": codec.encode(list(bound.args)),
-        "kwargs": codec.encode(dict(sorted(bound.kwargs.items()))),
-    }
-    setting: Entry = setting_of(conversation) | {"id": conversation.id}
-    run_name = conversation.settings.run
-    where = run_name or setting | {"history": None}
-    identity = codec.fingerprint(setting["user"], name, _arguments(bound), where)
-    if run_name is None and conversation.id is None:
-        identity = await _in_this_conversation(engine, identity, setting["history"])
-    was_stored = len(conversation.history) > len(conversation.preface)
-    payload = call | setting | {"identity": identity, "name": run_name, "was_stored": was_stored}
-    return await _Run(engine, payload, conversation).carry_on()
+    with UnderWay():
+        conversation = engine.current()
+        conversation.require_open()
+        await conversation.refresh()
+        return await _CalledRun(conversation, name, args, kwargs).carry_on()
 
 
-async def _in_this_conversation(engine: Engine, call: str, history: list[Any]) -> str:
-    """A conversation with no id is known by its history, which may have grown since a run began."""
-    for run in await _unfinished(engine, workflow_id_prefix=call) if history else ():
-        if run["history"] == history[: len(run["history"])]:
-            return str(run["identity"])
-    return call + codec.fingerprint(history)[:16]
+class Run:
+    """Carries on a stored run for no caller, if no live process has it. Else it gives SKIPPED."""
 
-
-def _arguments(bound: inspect.BoundArguments) -> str:
-    """The same text for equal arguments, however they were passed."""
-    defaults = {name: each.default for name, each in bound.signature.parameters.items()}
-    given = {
-        name: codec.encode(value)
-        for name, value in bound.arguments.items()
-        if type(value) is not type(defaults[name]) or value != defaults[name]
-    }
-    return json.dumps(given, sort_keys=True)
-
-
-async def unfinished(engine: Engine) -> list["_Run"]:
-    """The runs of this runtime's skills that were interrupted, or that are running elsewhere."""
-    found = await _unfinished(engine, user=engine.current().settings.user)
-    payloads = {p["identity"]: p for p in found if p["skill"] in engine.durable_skills}
-    return [_Run(engine, payload) for payload in payloads.values()]
-
-
-async def _unfinished(engine: Engine, **filters: Any) -> list[Entry]:
-    def find() -> list[Entry]:
-        backend = Backend.acquire(engine.require_store()[0].url)
-        try:
-            workflows = DBOS.list_workflows(name="ail.run", status=UNFINISHED, **filters)
-            return [workflow.input["args"][0] for workflow in workflows if workflow.input]
-        finally:
-            backend.release()
-
-    return await blocking(find, owner=engine)
-
-
-class _Run:
-    def __init__(self, engine: Engine, payload: Entry, caller: Conversation | None = None) -> None:
-        self._caller = caller
+    def __init__(self, engine: Engine, id: str | None, user: str | None) -> None:
         self._engine = engine
-        self._payload = payload
-        self._identity: str = payload["identity"]
-        self._backend: Backend | None = None
-        self._lease: Lease | None = None
-        self._is_locked = False
-        self._seen: str | None = payload.get("run")
+        self._store = engine.require_store()
+        self._lease = RunLease(self._store, user)
+        self._id = id
+        self._entries: dict[str, Entry] = {}
 
-    async def carry_on(self, joins: bool = True) -> Any:
-        """The run's result. If a live process has it, wait if `joins`, or else give SKIPPED."""
+    async def carry_on(self) -> Any:
         try:
-            while not await to_completion(self._claim, owner=self._engine):
-                if not joins:
-                    return SKIPPED
-                await sleep(POLL_SECONDS)
-            outcome = await to_completion(self._lease_or_outcome, owner=self._engine)
-            if self._lease is not None:
-                return await self._execute(self._lease)
-            if outcome is None or not joins:
-                return SKIPPED
-            if "error" in outcome:
-                raise error_from_data(outcome["error"])
-            return codec.decode(outcome["value"])
+            run = await self._claimed()
+            return SKIPPED if run is SKIPPED else _result_of(await self._execute(run.call))
         finally:
-            await to_completion(self._let_go, owner=self._engine)
+            self._lease.end()
 
-    def _latest(self) -> list[Any]:
-        return list(DBOS.list_workflows(workflow_id_prefix=self._identity, sort_desc=True, limit=2))
+    async def _claimed(self) -> Any:
+        for polls in itertools.count(1):
+            if (run := await wait(self._lease.submit(self._claim))) is not None:
+                return run
+            await sleep(min(FIRST_POLL_SECONDS * polls, LONGEST_POLL_SECONDS))
 
-    def _claim(self) -> bool:
-        self._backend = self._backend or Backend.acquire(self._engine.require_store()[0].url)
-        self._is_locked = self._backend.locks.acquire(self._identity)
-        if not self._is_locked and self._seen is None:
-            running = [each for each in self._latest()[:1] if each.status in UNFINISHED]
-            self._seen = running[0].input["args"][0]["run"] if running else None
-        return self._is_locked
+    def _claim(self, connection: sa.Connection) -> Any:
+        """The run's row, or None to try again shortly."""
+        run = self._take(connection)
+        if run is not None and run.state == OPEN and self._lease.id:
+            return run
+        return None if run is not None and run.id in self._store.leaving else SKIPPED
 
-    def _lease_or_outcome(self) -> Entry | None:
-        """Take the run over, as a new workflow that starts with the old one's journal."""
-        assert self._backend is not None
-        workflows = self._latest()
-        payload: Entry = self._payload | {"run": os.urandom(12).hex(), "entries": []}
-        if workflows:
-            latest, earlier = workflows[0], workflows[0].input["args"][0]
-            if latest.status in UNFINISHED:
-                payload = earlier | {"entries": entries_of(latest.workflow_id, earlier)[0]}
-            elif earlier["name"] is not None or self._seen is not None:
-                return latest.output  # type: ignore[no-any-return]
-        elif "run" in self._payload:
-            return None
-        elif payload["name"] and was_erased(self._engine.require_store()[0], self._identity):
-            raise ConfigError(
-                f"The run {payload['name']!r} has been made, and its journal was erased with a "
-                "user whose data it held. To make it again, give it another name."
-            )
-        self._payload = payload
-        id = f"{self._identity}-{os.urandom(8).hex()}"
-        self._lease = self._backend.start_run(id, payload["user"], payload).result()
-        DBOS.delete_workflows([each.workflow_id for each in workflows])
-        return None
+    def _take(self, connection: sa.Connection) -> Row | None:
+        assert self._id is not None
+        if self._lease.take(self._id):
+            self._entries = read_steps(connection, self._id)
+        return read_run(connection, self._id)
 
-    async def _execute(self, lease: Lease) -> Any:
-        payload, scopes = self._payload, copy_context()
-        journal = lease.journal(payload["run"], self._engine.require_store()[0], self._identity)
-        function = self._engine.durable_skills[payload["skill"]]
+    async def _execute(self, call: Entry) -> Entry:
+        """Run the skill to its end. Returns the outcome, once that is stored."""
+        scopes, journal = copy_context(), Journal(self._lease, self._entries)
+        function = self._engine.durable_skills[call["skill"]]
         try:
-            CONTEXTS.set(with_conversation(conversation := conversation_in(self._engine, payload)))
+            CONTEXTS.set(with_conversation(conversation := conversation_in(self._engine, call)))
             ATTEMPT.set(None)
             begin(journal)
-            value = await invoke(
-                partial(function, *codec.decode(payload["args"]), **codec.decode(payload["kwargs"]))
-            )
-            outcome = {"value": codec.encode(value)}
+            bound = partial(function, *codec.decode(call["args"]), **codec.decode(call["kwargs"]))
+            # Its own allowance of threads, since it may wait for a person.
+            outcome = {"value": codec.encode(await invoke(bound, owner=self))}
+            if turns := conversation.history[len(call["history"]) :]:
+                outcome["turns"] = encode_change(Change(turns))
         except Exception as error:
-            if _leaves_unfinished(error, journal, is_named=payload["name"] is not None):
-                lease.write(journal.forgetting(error))
-            else:
-                await self._finish(lease, {"error": error_to_data(error)})
-            raise
+            if not isinstance(error, CancelError) or isinstance(error.__cause__, EOFError):
+                journal.fail(error)
+                raise
+            outcome = {"error": error_to_data(error)}  # the person's refusal stands
         finally:
             for variable in (CONTEXTS, ATTEMPT, JOURNAL, POSITION):
                 variable.set(scopes.run(variable.get))  # type: ignore[arg-type]
-        await self._finish(lease, outcome)
-        await self._record(conversation.history[len(payload["history"]) :])
-        return value
+        is_final = current_attempt() is None
+        return await wait(self._lease.submit(partial(self._finish, call, outcome, is_final)))
 
-    async def _finish(self, lease: Lease, outcome: Entry) -> None:
-        def finish() -> None:
-            lease.finish(outcome).result()
-            Questions(self._engine.require_store()[0]).clear(self._payload["run"])
-
-        await to_completion(finish, owner=self._engine)
-
-    async def _record(self, turns: tuple[Message, ...]) -> None:
-        """Add the run's turns to the conversation that it was called in, if that is still there."""
-        conversation, payload = self._caller, self._payload
-        if conversation is None and payload["id"] is not None:
-            settings = replace(self._engine.current().settings, user=payload["user"])
-            conversation = StoredConversation(self._engine, settings, payload["id"], ())
-            await conversation.refresh()
-            if payload["was_stored"] and not conversation.history:
-                return
-        if conversation is not None and turns:
-            await conversation.commit(Change(turns))
-
-    def _let_go(self) -> None:
-        if self._lease is not None:
-            self._lease.release().exception()
-        if self._backend is not None:
-            if self._is_locked:
-                self._backend.locks.release(self._identity)
-            self._backend.release()
+    def _finish(
+        self, call: Entry, outcome: Entry, is_final: bool, connection: sa.Connection
+    ) -> Entry:
+        """Store the outcome and, in the same transaction, the turns of a stored conversation."""
+        turns = outcome.pop("turns", None) if is_final and call["id"] is not None else None
+        if not self._lease.finish(connection, outcome, is_named=call["name"] is not None):
+            if (run := read_run(connection, self._lease.id)) is None:
+                raise given_up_error()
+            return dict(run.outcome)
+        if turns is not None:
+            logs, where = self._store.logs, (connection, call["user"] or "", call["id"])
+            log = logs.id_in(*where)
+            if not call["was_stored"] or (log and call.get("log", log) == log):  # not deleted since
+                logs.append_in(*where, [decode_change(turns)])
+        return outcome
 
 
-def _leaves_unfinished(error: Exception, journal: Journal, is_named: bool) -> bool:
-    if isinstance(error, CancelError):  # the person's answer stands
-        return False
-    # A tool may fail in any way for an outage, and a new run would repeat the tools before it.
-    is_tools = journal.failed_in_a_tool(error) and not isinstance(error, _REJECTIONS)
-    return is_named or is_tools or isinstance(error, _INTERRUPTIONS)
+class _CalledRun(Run):
+    """Finds or starts the run of a call, waits for whoever has it, and hands over its result."""
+
+    def __init__(
+        self, caller: Conversation, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        super().__init__(caller.engine, None, caller.settings.user)
+        self._caller = caller
+        self._call, self._identities = describe_call(caller, name, args, kwargs)
+        self._is_named = self._call["name"] is not None
+        self._delivery = None if self._is_named else DELIVERY.get()
+        self._patience = time.monotonic() + RECEIPT_PATIENCE_SECONDS
+        self._was_received = False
+
+    async def carry_on(self) -> Any:
+        try:
+            run = await self._claimed()
+            outcome = await self._execute(run.call) if run.state == OPEN else run.outcome
+            value = None if "error" in outcome else codec.decode(outcome["value"])
+            await self._caller.refresh()
+            if "turns" in outcome and not self._was_received:
+                await self._caller.commit_run(run.id, decode_change(outcome["turns"]))
+        except BaseException:
+            self._lease.end()
+            raise
+        # Nothing may be awaited, or raised, between here and the caller.
+        if (deadline := DEADLINE.get()) is not None:
+            deadline.reported = True
+        receipt = partial(self._lease.settle, is_named=self._is_named)
+        receipt(True) if self._delivery is None else self._delivery.note(run.id, receipt)
+        return _result_of(outcome) if "error" in outcome else value
+
+    def _claim(self, connection: sa.Connection) -> Row | None:
+        if self._lease.has_ended:
+            return None
+        self._id = self._id or self._choose(connection)
+        if self._id is None:
+            return None
+        if self._delivery is not None:
+            self._delivery.note(self._id)
+        if (run := self._take(connection)) is None:
+            raise given_up_error()
+        return run if self._lease.id or run.state != OPEN else None
+
+    def _choose(self, connection: sa.Connection) -> str | None:
+        """The id of the run that this call is, or None if that cannot be told yet."""
+        call, lease = self._call, self._lease
+        for run in lease.matching(connection, self._identities):
+            if self._is_named:
+                self._was_received = run.state == RECEIVED
+                return str(run.id)
+            if self._delivery is not None and not self._delivery.may_join(run.id):
+                continue
+            is_theirs = bool(call["user"] or call["id"]) or is_same_chat(run.call, call)
+            is_settled = run.acted or (run.state != OPEN and call["id"] is not None)
+            if has_same_setting(run.call, call) or (is_theirs and is_settled):
+                if run.state == OPEN or lease.take(run.id):
+                    return str(run.id)
+                if time.monotonic() < self._patience or run.id in self._store.leaving:
+                    return None
+            elif run.state == OPEN and (is_theirs or run.acted):
+                # Its effects stand, but it goes on in this call's conversation, not another's.
+                if lease.take(run.id):
+                    lease.restate(connection, call)
+                    return str(run.id)
+                if run.id in self._store.leaving:
+                    return None
+        return lease.start(connection, self._identities[0], call)
 
 
-SKIPPED: Any = object()
+def _result_of(outcome: Entry) -> Any:
+    if "error" in outcome:
+        raise error_from_data(outcome["error"])
+    return codec.decode(outcome["value"])

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from ail._conversation import Conversation
+from ail._erasure import Erasures, erased_error
 from ail._errors import ConfigError
 from ail._execution import invoke
 from ail._memory.shelf import Item
@@ -19,9 +20,15 @@ class AgentsOwnMemory:
     def __init__(self, agent: object, wrapped: ChatAgent) -> None:
         self._agent = agent
         self._wrapped = wrapped
+        self._erasures = Erasures()
 
     async def save(self, user: str | None, item: Item) -> None:
+        if self._erasures.overtook(user):
+            raise erased_error()
         await self._call("memory_save", user, item.content, key=item.key, tags=list(item.tags))
+        if user is not None and self._erasures.overtook(user):
+            await self.erase(user)
+            raise erased_error()
 
     async def get(self, user: str | None, key: str) -> str | None:
         content: str | None = await self._call("memory_get", user, key)
@@ -31,6 +38,7 @@ class AgentsOwnMemory:
         return await self._call("memory_delete", user, key) not in (None, False)
 
     async def erase(self, user: str) -> None:
+        self._erasures.note(user)
         if not has(self._agent, "memory_erase"):
             raise ConfigError(
                 "All else of this user is erased, but not the memories that the agent keeps. "

@@ -1,12 +1,14 @@
 """`ai.memory` on the async runtime."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, overload
 
 from ail._calls import call
 from ail._conversation import Conversation
+from ail._durable.journal import Call
+from ail._erasure import UnderWay
 from ail._errors import ConfigError, MissingKeyError
 from ail._memory.agents_own import AgentsOwnMemory
 from ail._memory.shelf import Item
@@ -33,7 +35,8 @@ class AsyncMemory:
             await memory.save(conversation.settings.user, keyed)
             return keyed.key
 
-        return await call("memory", "save", item, save)
+        with UnderWay():
+            return await _call(conversation, "save", item, save)
 
     @overload
     async def get(self, key: str) -> str: ...
@@ -42,8 +45,8 @@ class AsyncMemory:
     async def get(self, key: str, default: Any = OMITTED) -> Any:
         """What was saved under `key`. Without `default`, a missing key raises a `KeyError`."""
         scope = self._scope()
-        content = await call(
-            "memory", "get", key, partial(scope.engine.memory.get, scope.settings.user, _key(key))
+        content = await _call(
+            scope, "get", key, partial(scope.engine.memory.get, scope.settings.user, _key(key))
         )
         if content is None and default is OMITTED:
             raise MissingKeyError(
@@ -54,12 +57,8 @@ class AsyncMemory:
     async def delete(self, key: str) -> bool:
         """Forget what was saved under `key`. False if there was nothing."""
         scope = self._scope()
-        return await call(
-            "memory",
-            "delete",
-            key,
-            partial(scope.engine.memory.delete, scope.settings.user, _key(key)),
-        )
+        delete = partial(scope.engine.memory.delete, scope.settings.user, _key(key))
+        return await _call(scope, "delete", key, delete)
 
     async def search(self, query: str, top_k: int = 5, tags: Iterable[str] = ()) -> list[str]:
         """The `top_k` memories nearest in meaning to `query`, of those that have all the `tags`."""
@@ -67,7 +66,7 @@ class AsyncMemory:
             raise ConfigError(f"top_k must be a whole number, not {top_k!r}.")
         scope = self._scope()
         search = partial(scope.engine.memory.search, scope, render(query), top_k, _tags(tags))
-        return await call("memory", "search", query, search) if top_k else []
+        return await _call(scope, "search", query, search) if top_k else []
 
     def _scope(self) -> Conversation:
         conversation = self._conversation()
@@ -79,6 +78,12 @@ class AsyncMemory:
                 'use a name of their own, such as user="shared".'
             )
         return conversation
+
+
+def _call(
+    scope: Conversation, name: str, inputs: object, action: Callable[[], Awaitable[T]]
+) -> Awaitable[T]:
+    return call(Call("memory", name, inputs, scope.settings.user), action)
 
 
 def _key(key: object) -> str:

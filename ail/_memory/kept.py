@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ail._conversation import Conversation, Settings
 from ail._errors import AgentError, ConfigError
-from ail._execution import blocking, invoke, to_completion
+from ail._execution import blocking, invoke, revocable
 from ail._memory.keywords import terms
 from ail._memory.shelf import Item, Query, Shelf, Vector
 from ail._operations.run import run
@@ -44,13 +44,13 @@ class KeptMemory:
     async def save(self, user: str | None, item: Item) -> None:
         vectors = await self._embed([item.content])
         vector = vectors[0] if vectors else None
-        await to_completion(self.shelf.save, user or "", item, vector, owner=self.shelf)
+        await revocable(self.shelf.save, user or "", item, vector, owner=self.shelf)
 
     async def get(self, user: str | None, key: str) -> str | None:
         return await blocking(self.shelf.get, user or "", key, owner=self.shelf)
 
     async def delete(self, user: str | None, key: str) -> bool:
-        return await to_completion(self.shelf.delete, user or "", key, owner=self.shelf)
+        return await revocable(self.shelf.delete, user or "", key, owner=self.shelf)
 
     async def search(
         self, conversation: Conversation, text: str, top_k: int, tags: tuple[str, ...]
@@ -79,9 +79,7 @@ class KeptMemory:
             vectors = await self._embed([item.content for item in items])
             if any(vector.space != space for vector in vectors):
                 raise AgentError("The embedder returned vectors of different lengths.")
-            await to_completion(
-                shelf.attach, user, list(zip(items, vectors, strict=True)), owner=shelf
-            )
+            await revocable(shelf.attach, user, list(zip(items, vectors, strict=True)), owner=shelf)
 
     async def _embed(self, texts: list[str]) -> list[Vector]:
         embedder = self.embedder

@@ -2,11 +2,12 @@
 
 import heapq
 import operator
-import threading
 from array import array
 from collections import Counter
 from typing import NamedTuple, Protocol
 
+from ail._after_fork import ProcessLock
+from ail._erasure import Erasures, erased_error
 from ail._memory.keywords import terms
 
 
@@ -60,11 +61,14 @@ class _Entry(NamedTuple):
 class RuntimeShelf:
     def __init__(self) -> None:
         self._users: dict[str, dict[str, _Entry]] = {}
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
+        self._erasures = Erasures()
 
     def save(self, user: str, item: Item, vector: Vector | None) -> None:
         entry = _Entry(item, frozenset(terms(item.content, singles=True)), vector)
         with self._lock:
+            if self._erasures.overtook(user):
+                raise erased_error()
             entries = self._users.setdefault(user, {})
             entries.pop(item.key, None)
             entries[item.key] = entry
@@ -80,6 +84,7 @@ class RuntimeShelf:
     def erase(self, user: str) -> None:
         with self._lock:
             self._users.pop(user, None)
+            self._erasures.note(user)
 
     def unembedded(self, user: str, space: str, limit: int) -> list[Item]:
         return []  # a runtime has one embedder for life

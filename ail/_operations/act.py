@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from ail._act_result import ActResult, ToolUse, act_result
 from ail._calls import call
 from ail._conversation import CONTEXTS, with_conversation
+from ail._delivery import DELIVERY, Delivery, new_block
+from ail._durable.journal import Call
 from ail._errors import ConfigError, ToolError, UnsupportedFeatureError
 from ail._execution import invoke
 from ail._fencing import fenced
@@ -111,12 +113,21 @@ async def _use(turn: Turn, intent: Intent) -> Any:
         await confirm(turn.conversation, f"Run {tool.name} with {render(intent.arguments)}?")
     # The tool's own ai.* calls see the user and the history, and leave no trace in it.
     token = CONTEXTS.set(with_conversation(turn.conversation.branch(records=False)))
+    delivery, has_arrived = Delivery(new_block()), False
+    outer = DELIVERY.set(delivery)
     try:
         # A copy, so that what the tool changes does not alter the record of its call.
         bound = tool.bound(deepcopy(intent.arguments))
         action = partial(invoke, bound, owner=tool, awaits=tool.awaits)
-        return await call("tool", tool.name, intent.arguments, action)
+        user = turn.conversation.settings.user
+        made = Call(
+            "tool", tool.name, intent.arguments, user, lambda: (tool.held, intent.arguments)
+        )
+        value, has_arrived = await call(made, action), True
+        return value
     finally:
+        delivery.end(has_arrived)
+        DELIVERY.reset(outer)
         CONTEXTS.reset(token)
 
 

@@ -8,7 +8,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 from ail._calls import call_model
 from ail._conversation import Conversation
 from ail._durable.journal import JOURNAL
-from ail._errors import AgentError, ContextOverflowError, ParseError, UnreadableError
+from ail._errors import (
+    AgentError,
+    ContextOverflowError,
+    ParseError,
+    UnreadableError,
+    ValidationError,
+)
 from ail._messages import Attachment, Checkpoint, Message, Reply, Request
 from ail._position import POSITION, Path, Position
 from ail._prompts import sections
@@ -55,13 +61,16 @@ class Turn:
         """Perform the operation, as one span, with its calls numbered beneath `path`."""
         if path is None and not is_watched():
             return await self.operation.perform(self)
-        outer, provider = POSITION.get(), self.conversation.engine.agent.provider
+        outer, agent, journal = POSITION.get(), self.conversation.engine.agent, JOURNAL.get()
         POSITION.set(outer if path is None else Position(path))
         try:
-            journal = JOURNAL.get()
-            self._features_then = journal.features_then() if journal else None
-            with Scope("operation", self.operation.name, provider=provider) as scope:
+            self._features_then = journal.features_then(agent._identity) if journal else None
+            with Scope("operation", self.operation.name, provider=agent.provider) as scope:
                 return scope.returning(await self.operation.perform(self))
+        except (ParseError, ValidationError) as error:
+            if journal is not None and path is not None:
+                journal.blame(error, path)
+            raise
         finally:
             POSITION.set(outer)
 
@@ -113,16 +122,18 @@ class Turn:
 
     async def send(self, request: Request, emit: Emit | None = None) -> Reply:
         """Make one call. If the history no longer fits, try once more with a summary of it."""
-        engine, request.features = self.conversation.engine, self.features
+        request.features = self.features
         try:
-            reply = await call_model(engine, request, emit and partial(self._pass_on, emit))
+            reply = await call_model(
+                self.conversation, request, emit and partial(self._pass_on, emit)
+            )
         except ContextOverflowError:
             if request.history and self.make_room and (shorter := await self.make_room()):
                 self.make_room, self.conversation, self.history = None, shorter, shorter.history
             if not request.history or request.history == self.history:
                 raise
             request.history = self.history
-            reply = await call_model(engine, request, emit)
+            reply = await call_model(self.conversation, request, emit)
         if reply.finish == "refusal":
             raise AgentError(f"The model refused to answer. {reply.text[:QUOTED_CHARS]}".strip())
         return reply

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ail._attempt import current_attempt
 from ail._conversation import Conversation
+from ail._erasure import BEGAN, UnderWay
 from ail._operations.base import Operation, Turn
 from ail._operations.compact import Compaction
 from ail._position import next_path
@@ -16,6 +17,9 @@ T = TypeVar("T")
 
 async def run(conversation: Conversation, operation: Operation[T]) -> T:
     conversation.require_open()
+    if conversation.settings.user is not None and BEGAN.get() is None:
+        with UnderWay():
+            return await run(conversation, operation)
     result, record = await perform(conversation, operation)
     if record is not None:
         await record()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ail._conversation import Conversation
+from ail._erasure import UnderWay
 from ail._errors import ParseError, UnreadableError
 from ail._feed import Channel, Feed
 from ail._fencing import fenced
@@ -49,7 +50,8 @@ def stream(
         if record is not None:
             await record()
 
-    return Feed(produce)
+    with UnderWay():
+        return Feed(produce)
 
 
 class _Answer:

@@ -3,8 +3,9 @@
 from ail._attempt import current_attempt
 from ail._conversation import Conversation, Settings
 from ail._engine import Engine
+from ail._erasure import UnderWay, began
 from ail._errors import ConfigError
-from ail._execution import blocking, to_completion
+from ail._execution import blocking, revocable
 from ail._messages import Message
 from ail._store.logs import Log
 from ail._transcript import EVERYTHING, Change, State
@@ -17,7 +18,8 @@ class StoredConversation(Conversation):
         self, engine: Engine, settings: Settings, id: str, preface: tuple[Message, ...]
     ) -> None:
         super().__init__(engine, settings)
-        self._database, self._logs = engine.require_store()
+        store = engine.require_store()
+        self._database, self._logs = store.database, store.logs
         self._name = (settings.user or "", id)
         self.id = id
         self.preface = self._given_preface = preface
@@ -47,6 +49,10 @@ class StoredConversation(Conversation):
     def is_loaded(self) -> bool:
         return self._log is not None
 
+    @property
+    def log_id(self) -> str:
+        return self._log.id if self._log else ""
+
     async def refresh(self) -> None:
         attempt = current_attempt()
         if attempt is not None and not attempt.can_wait:
@@ -61,7 +67,7 @@ class StoredConversation(Conversation):
     async def commit(self, change: Change) -> None:
         if self._log is None or current_attempt() is not None or change.replaces == EVERYTHING:
             await self.refresh()
-        preface = self.preface
+        preface, change = self.preface, change._replace(began=min(change.began, began()))
         if change.replaces == EVERYTHING:  # a snapshot has the preface too, which is not stored
             given = self._given_preface
             preface = given if change.entries[: len(given)] == given else ()
@@ -70,14 +76,14 @@ class StoredConversation(Conversation):
         self.state, self.preface = self._keeper.state, preface
 
     async def settle(self, changes: list[Change]) -> None:
-        def store() -> None:
-            try:
-                seen = self._log.id if self._log else ""
-                self._adopt(self._logs.append(*self._name, changes, seen), changes)
-            finally:
-                self.discard(changes)
+        def store(seen: str) -> None:
+            self._adopt(self._logs.append(*self._name, changes, seen), changes)
 
-        await to_completion(store, owner=self._database)
+        try:
+            with UnderWay(min(change.began for change in changes)):
+                await revocable(store, self.log_id, owner=self._database)
+        finally:
+            self.discard(changes)
 
     def _adopt(self, log: Log, own: list[Change]) -> None:
         with self._lock:

@@ -1,23 +1,37 @@
 """Opens a store, and hands out its connections."""
 
+import hashlib
 import os
 import sqlite3
 import threading
+import time
 import weakref
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 import tenacity
 
+from ail._after_fork import in_child
+from ail._erasure import began, erased_error
 from ail._errors import ConfigError, StoreError
+from ail._execution import begin_commit
 from ail._secrets import redact
-from ail._store import schema
 from ail._store.dialects import POSTGRESQL, SQLITE
+from ail._store.schema import erasures
 
 BUSY_SECONDS = 30
 CONNECTIONS = 8
+# So that a server which has vanished without closing its connections is noticed.
+NETWORK_LIMITS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
 
 
 def url_of(location: str | os.PathLike[str]) -> sa.URL:
@@ -31,6 +45,11 @@ def url_of(location: str | os.PathLike[str]) -> sa.URL:
             redact(f"store= takes a SQLite file's path or a PostgreSQL URL, not {text!r}.")
         )
     return sa.URL.create("sqlite", database=str(Path(path).expanduser().absolute()))
+
+
+def digest_of(user: str) -> str:
+    """Stands for an erased user, whose name is not kept."""
+    return hashlib.sha256(f"erased {user}".encode()).hexdigest()
 
 
 class Database:
@@ -48,61 +67,111 @@ class Database:
             max_overflow=0,
             pool_pre_ping=not self.is_sqlite,  # a server may have restarted
             hide_parameters=True,
-            connect_args={"timeout": BUSY_SECONDS} if self.is_sqlite else {"connect_timeout": 10},
+            connect_args={"timeout": BUSY_SECONDS} if self.is_sqlite else NETWORK_LIMITS,
         )
-        if self.is_sqlite:
-            sa.event.listen(self._engine, "connect", _configure_sqlite)
-        self._start_process()
-        weakref.finalize(self, _dispose, self._engine, os.getpid())
-        self._prepare()
+        configure = _configure_sqlite if self.is_sqlite else _configure_postgresql
+        sa.event.listen(self._engine, "connect", configure)
+        self._erased_since = sa.select(erasures.c.digest).where(
+            erasures.c.digest == sa.bindparam("digest"),
+            erasures.c.at > self.dialect.now - sa.bindparam("age"),
+        )
+        self._renew()
+        in_child(self, Database._renew)
+        _FORKS.engines.add(self._engine)
+        weakref.finalize(self, self._engine.dispose)
 
-    def _start_process(self) -> None:
-        self._pid = os.getpid()
+    def _renew(self) -> None:
         # SQLite's writers poll for their turn, so those of one process queue here instead.
-        self._writing: AbstractContextManager[object] = (
-            threading.Lock() if self.is_sqlite else nullcontext()
-        )
+        self._writers = threading.Lock() if self.is_sqlite else threading.Semaphore(CONNECTIONS - 1)
+
+    def failure(self, cause: object) -> StoreError:
+        cause = getattr(cause, "orig", cause)
+        return StoreError(redact(f"The store {self.url.database} failed: {cause}"))
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        if self._pid != os.getpid():
-            self._engine.dispose(close=False)
-            self._start_process()
         try:
-            with self._engine.connect() as connection:
+            with _FORKS, self._engine.connect() as connection:
                 yield connection
         except sa.exc.SQLAlchemyError as error:
-            cause = getattr(error, "orig", error)
-            raise StoreError(redact(f"The store {self.url.database} failed: {cause}")) from error
+            raise self.failure(error) from error
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """A transaction, which is durable once the block has ended."""
-        with self.reading() as connection, self._writing, connection.begin():
-            yield connection
+    def writing(self, user: str = "", alone: bool = False) -> Iterator[sa.Connection]:
+        """A transaction, which is durable once the block has ended.
 
-    def _prepare(self) -> None:
-        with self.writing() as connection:
-            connection.exec_driver_sql(self.dialect.lock_schema)
-            if not sa.inspect(connection).has_table(schema.meta.name):
-                schema.metadata.create_all(connection)
-                for statement in self.dialect.create_index:
-                    connection.exec_driver_sql(statement)
-                connection.execute(schema.meta.insert().values(version=schema.VERSION))
-            version = connection.scalar(sa.select(schema.meta.c.version))
-        if version != schema.VERSION:
-            self.close()
-            raise ConfigError(
-                f"The store {self.url.database} has format version {version}, and this release "
-                f"reads version {schema.VERSION}. Upgrade ail-sdk; the store has not been changed."
-            )
+        It is refused if `user` was erased after the work in hand began. With `alone`, no other
+        transaction runs meanwhile.
+        """
+        writers = self._writers
+        if not writers.acquire(timeout=BUSY_SECONDS):
+            raise self.failure("it is locked")
+        try:
+            with self.reading() as connection, connection.begin():
+                connection.exec_driver_sql(
+                    self.dialect.begin_alone if alone else self.dialect.begin
+                )
+                self.refuse_erased(connection, [user] if user else (), began())
+                yield connection
+                begin_commit()
+        finally:
+            writers.release()
+
+    def refuse_erased(self, connection: sa.Connection, users: Iterable[str], since: float) -> None:
+        """Raise `StoreError` if any of the users was erased after that monotonic time."""
+        for user in users:  # an age, since this machine's clock may differ from the server's
+            given = {"digest": digest_of(user), "age": time.monotonic() - since}
+            if connection.scalar(self._erased_since, given):
+                raise erased_error()
 
     def close(self) -> None:
-        _dispose(self._engine, self._pid)
+        self._engine.dispose()
 
 
-def _dispose(engine: sa.Engine, pid: int) -> None:
-    engine.dispose(close=pid == os.getpid())
+class _Forks:
+    """Lets a fork happen only while no connection is open. Enter it to use one.
+
+    A child that inherits a SQLite connection believes that it holds the parent's locks, and its
+    writes are lost when the parent closes the file.
+    """
+
+    def __init__(self) -> None:
+        self.engines: weakref.WeakSet[sa.Engine] = weakref.WeakSet()
+        self._renew()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._close_all, after_in_parent=self._reopen, after_in_child=self._renew
+            )
+
+    def _renew(self) -> None:
+        self._changed = threading.Condition()
+        self._users = self._forks = 0
+
+    def __enter__(self) -> None:
+        with self._changed:
+            while self._forks:
+                self._changed.wait()
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._changed:
+            self._users -= 1
+            self._changed.notify_all()
+
+    def _close_all(self) -> None:
+        with self._changed:
+            self._forks += 1
+            self._changed.wait_for(lambda: not self._users, 2 * BUSY_SECONDS)
+            for engine in list(self.engines):
+                engine.dispose()
+
+    def _reopen(self) -> None:
+        with self._changed:
+            self._forks -= 1
+            self._changed.notify_all()
+
+
+_FORKS = _Forks()
 
 
 # Switching to WAL does not wait for other processes that are doing the same.
@@ -113,6 +182,7 @@ def _dispose(engine: sa.Engine, pid: int) -> None:
     reraise=True,
 )
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.create_function("ail_now", 0, time.time)  # SQLite's own clock counts milliseconds
     for setting in (
         "journal_mode = WAL",
         "synchronous = FULL",
@@ -120,3 +190,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         "mmap_size = 1000000000",
     ):
         connection.execute(f"PRAGMA {setting}")
+
+
+def _configure_postgresql(connection: Any, _: object) -> None:
+    connection.execute(f"SET lock_timeout = {int(BUSY_SECONDS * 1000)}")
+    connection.commit()

@@ -1,16 +1,23 @@
 """All that differs between SQLite and PostgreSQL."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 
-class Dialect(NamedTuple):
+@dataclass(eq=False)
+class Dialect:
     insert: Callable[[sa.Table], Any]
-    # Keeps other workers out while the tables are made.
-    lock_schema: str
+    # The first statement of a write, and of one that keeps all others out.
+    begin: str
+    begin_alone: str
+    # Makes the transactions that call it follow one another.
+    take_turn: Callable[[sa.Connection], object]
+    # Seconds since 1970, on a clock that all workers share.
+    now: sa.ColumnElement[float]
     create_index: tuple[str, ...]
     add_tokens: str
     # The ids of the memories that have all of `:tokens`, which are separated by spaces.
@@ -21,7 +28,10 @@ class Dialect(NamedTuple):
 
 SQLITE = Dialect(
     sqlite.insert,
-    lock_schema="BEGIN IMMEDIATE",
+    begin="BEGIN IMMEDIATE",
+    begin_alone="BEGIN IMMEDIATE",
+    take_turn=lambda _: None,
+    now=sa.func.ail_now(type_=sa.Double),
     create_index=(
         "CREATE VIRTUAL TABLE ail_memory_tokens USING fts5(tokens, detail=none)",
         "CREATE TRIGGER ail_memory_deleted AFTER DELETE ON ail_memories"
@@ -35,7 +45,12 @@ SQLITE = Dialect(
 
 POSTGRESQL = Dialect(
     postgresql.insert,
-    lock_schema="SELECT pg_advisory_xact_lock(hashtext('ail_schema'))",
+    begin="SELECT pg_advisory_xact_lock_shared(hashtext('ail_schema'))",
+    begin_alone="SELECT pg_advisory_xact_lock(hashtext('ail_schema'))",
+    take_turn=lambda connection: connection.exec_driver_sql(
+        "SELECT pg_advisory_xact_lock(hashtext('ail_runs'))"
+    ),
+    now=sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double),
     create_index=(
         "CREATE TABLE ail_memory_tokens"
         " (id bigint PRIMARY KEY REFERENCES ail_memories ON DELETE CASCADE,"

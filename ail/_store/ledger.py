@@ -1,11 +1,10 @@
 """The rate limit and the budget that a job's workers share."""
 
 import math
-import time
 
 import sqlalchemy as sa
 
-from ail._execution import to_completion
+from ail._execution import revocable
 from ail._metering.budget import Budget, Spend, spent_error
 from ail._metering.pace import CATCH_UP_SECONDS
 from ail._store.database import Database
@@ -33,8 +32,13 @@ class JobLedger:
     ) -> tuple[bool, Spend, float]:
         """Change the job's row if the conditions hold. Returns whether, the totals and the wait."""
         mine = (jobs.c.owner == self._row["owner"]) & (jobs.c.name == self._row["name"])
-        columns = jobs.c.calls, jobs.c.tokens, jobs.c.cost, jobs.c.free_at - self._now()
-        with self._database.writing() as connection:
+        columns = (
+            jobs.c.calls,
+            jobs.c.tokens,
+            jobs.c.cost,
+            jobs.c.free_at - self._database.dialect.now,
+        )
+        with self._database.writing(self._row["owner"]) as connection:
             if not self._exists:
                 connection.execute(
                     self._database.dialect.insert(jobs).values(self._row).on_conflict_do_nothing()
@@ -46,24 +50,18 @@ class JobLedger:
         self._exists = True
         return changed is not None, Spend(*row[:3]), float(row[3])
 
-    def _now(self) -> sa.ColumnElement[float]:
-        """The server's clock, which all machines share."""
-        if self._database.is_sqlite:
-            return sa.literal(time.time())
-        return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
-
     async def book(self, seconds: float, at_least: float = 0.0) -> float:
         def book() -> float:
-            earliest = self._now() + (at_least - CATCH_UP_SECONDS)
+            earliest = self._database.dialect.now + (at_least - CATCH_UP_SECONDS)
             start = sa.case((jobs.c.free_at > earliest, jobs.c.free_at), else_=earliest)
             return self._update({"free_at": start + seconds})[2] - seconds
 
-        return await to_completion(book, owner=self._database)
+        return await revocable(book, owner=self._database)
 
     async def admit(self) -> None:
         assert self._caps is not None
         room = [jobs.c[name] < cap for name, cap in self._caps._asdict().items() if cap < math.inf]
-        admitted, spent, _ = await to_completion(
+        admitted, spent, _ = await revocable(
             self._update, {"calls": jobs.c.calls + 1}, *room, owner=self._database
         )
         if not admitted and (error := spent_error(spent, self._caps)):
@@ -75,4 +73,4 @@ class JobLedger:
             "tokens": jobs.c.tokens + spend.tokens,
             "cost": jobs.c.cost + spend.cost,
         }
-        await to_completion(self._update, values, owner=self._database)
+        await revocable(self._update, values, owner=self._database)

@@ -1,7 +1,6 @@
 """Stored conversations, each an append-only log of changes."""
 
 import os
-import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from ail._after_fork import ProcessLock
 from ail._errors import StoreError
 from ail._messages import Attachment, Message
 from ail._store.database import Database
@@ -41,7 +41,7 @@ def _size(entries: tuple[Message, ...]) -> int:
     )
 
 
-def _encode(change: Change) -> dict[str, Any]:
+def encode_change(change: Change) -> dict[str, Any]:
     entries = [
         [e.role, e.content, *([f.media_type, f.data] for f in e.attachments)]
         for e in change.entries
@@ -50,7 +50,7 @@ def _encode(change: Change) -> dict[str, Any]:
     return {"entries": entries, **replacing}
 
 
-def _decode(row: dict[str, Any]) -> Change:
+def decode_change(row: dict[str, Any]) -> Change:
     entries = tuple(
         Message(role, content, tuple(Attachment(*file) for file in files))
         for role, content, *files in row["entries"]
@@ -90,7 +90,7 @@ class Logs:
         ).returning(conversations.c.log, conversations.c.length)
         self._cache: OrderedDict[tuple[str, str], Log] = OrderedDict()
         self._cached_size = 0
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
 
     def read(self, user: str, id: str) -> Log:
         with self._database.reading() as connection:
@@ -104,13 +104,28 @@ class Logs:
         if not rows:
             return Log()
         start = log if rows[0][0] == log.id else Log(rows[0][0])
-        return start.extended(_decode(change) for _, change in rows if change is not None)
+        return start.extended(decode_change(change) for _, change in rows if change is not None)
 
     def append(self, user: str, id: str, new: list[Change], seen: str) -> Log:
         """Add changes in one transaction. Returns the log with them, and with all before them.
 
         `seen` is the id of the log that they follow from, if there was one.
         """
+        with self._database.writing(user) as connection:
+            log_id, before = self.append_in(connection, user, id, new)
+            if seen not in ("", log_id):  # the reply may hold what has been deleted
+                raise StoreError("The conversation was deleted during this call.")
+            log = self._cache.get((user, id), Log()) if before else Log(log_id)
+            if (log.id, log.length) == (log_id, before):
+                log = log.extended(change._replace(checkpoint=None) for change in new)
+            else:
+                log = self._read(connection, user, id)
+        return self._keep(user, id, log)
+
+    def append_in(
+        self, connection: sa.Connection, user: str, id: str, new: list[Change]
+    ) -> tuple[str, int]:
+        """Add changes as part of a transaction. Returns the log's id, and its length before."""
         claim = {
             "owner": user,
             "name": id,
@@ -118,22 +133,20 @@ class Logs:
             "length": len(new),
             "updated": time.time(),
         }
-        with self._database.writing() as connection:
-            log_id, length = connection.execute(self._claim, claim).one()
-            if seen not in ("", log_id):  # the reply may hold what has been erased
-                raise StoreError("The conversation was deleted during this call.")
-            before = length - len(new)
-            rows = [
-                {"log": log_id, "position": before + n, "change": _encode(c)}
-                for n, c in enumerate(new, 1)
-            ]
-            connection.execute(_APPEND, rows)
-            log = self._cache.get((user, id), Log()) if before else Log(log_id)
-            if (log.id, log.length) == (log_id, before):
-                log = log.extended(change._replace(checkpoint=None) for change in new)
-            else:
-                log = self._read(connection, user, id)
-        return self._keep(user, id, log)
+        log_id, length = connection.execute(self._claim, claim).one()
+        before = length - len(new)
+        rows = [
+            {"log": log_id, "position": before + n, "change": encode_change(change)}
+            for n, change in enumerate(new, 1)
+        ]
+        connection.execute(_APPEND, rows)
+        return log_id, before
+
+    def id_in(self, connection: sa.Connection, user: str, id: str) -> str | None:
+        """The id of a conversation's log, which is new each time that it is created."""
+        query = sa.select(conversations.c.log).where(_NAMED)
+        log: str | None = connection.scalar(query, {"user": user, "id": id})
+        return log
 
     def _keep(self, user: str, id: str, log: Log) -> Log:
         with self._lock:
@@ -150,29 +163,32 @@ class Logs:
         """All that was ever added, whatever has since been compacted or reset."""
         with self._database.reading() as connection:
             rows = connection.execute(_READ, {"user": user, "id": id, "known": "", "seen": 0}).all()
-        return [entry for _, row in rows if "replaces" not in row for entry in _decode(row).entries]
+        return [
+            entry
+            for _, row in rows
+            if "replaces" not in row
+            for entry in decode_change(row).entries
+        ]
 
     def names(self, user: str) -> list[str]:
         query = sa.select(conversations.c.name).where(conversations.c.owner == user)
         with self._database.reading() as connection:
             return list(connection.scalars(query.order_by(conversations.c.updated.desc())))
 
-    def delete(self, user: str, id: str | None) -> bool:
+    def delete(self, user: str, id: str) -> bool:
+        with self._database.writing() as connection:
+            return self.delete_in(connection, user, id)
+
+    def delete_in(self, connection: sa.Connection, user: str, id: str | None) -> bool:
         """Delete one of a user's conversations or, with None, all."""
         chosen = conversations.c.owner == user
         if id is not None:
             chosen &= conversations.c.name == id
-        with self._database.writing() as connection:
-            gone = connection.execute(
-                conversations.delete()
-                .where(chosen)
-                .returning(conversations.c.name, conversations.c.log)
-            ).all()
-            if gone:
-                connection.execute(
-                    changes.delete().where(changes.c.log == sa.bindparam("gone")),
-                    [{"gone": log} for _, log in gone],
-                )
-        for name, _ in gone:
+        deleted = conversations.delete().where(chosen)
+        gone = connection.execute(
+            deleted.returning(conversations.c.name, conversations.c.log)
+        ).all()
+        for name, log in gone:
+            connection.execute(changes.delete().where(changes.c.log == log))
             self._keep(user, name, Log())
         return bool(gone)

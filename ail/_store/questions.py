@@ -16,15 +16,15 @@ class Questions:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def post(self, user: str, run: str, place: str, question: Question) -> None:
+    def post(
+        self, connection: sa.Connection, user: str, run: str, place: str, question: Question
+    ) -> None:
         """Add a question whose id starts with `place`, and withdraw any other that was there."""
         row = {"owner": user, "run": run, "asked": time.time(), **question._asdict()}
         other = questions.c.id.startswith(place) & (questions.c.id != question.id)
-        with self._database.writing() as connection:
-            connection.execute(questions.delete().where(questions.c.run == run, other))
-            connection.execute(
-                self._database.dialect.insert(questions).values(row).on_conflict_do_nothing()
-            )
+        connection.execute(questions.delete().where(questions.c.run == run, other))
+        insert = self._database.dialect.insert(questions).values(row)
+        connection.execute(insert.on_conflict_do_nothing())
 
     def answer_to(self, id: str) -> tuple[bool, Any]:
         """Whether the question is still there, and its answer if it has one."""
@@ -57,12 +57,8 @@ class Questions:
                 > 0
             )
 
-    def withdraw(self, id: str) -> None:
-        self._delete(questions.c.id == id)
 
-    def clear(self, run: str) -> None:
-        self._delete(questions.c.run == run)
-
-    def _delete(self, chosen: sa.ColumnElement[bool]) -> None:
-        with self._database.writing() as connection:
-            connection.execute(questions.delete().where(chosen))
+def withdraw(connection: sa.Connection, run: str, id: str | None = None) -> None:
+    """Delete one of a run's questions or, with None, all."""
+    chosen = questions.delete().where(questions.c.run == run)
+    connection.execute(chosen.where(questions.c.id == id) if id else chosen)

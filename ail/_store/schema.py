@@ -5,8 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-VERSION = 1
-JOURNAL_SCHEMA = "ail_dbos"  # DBOS's own tables, in PostgreSQL
+VERSION = 2
+OPEN, DONE, RECEIVED = "open", "done", "received"
+ERASED = ""  # in place of a holder's user, marks a named run that must not be made again
 
 
 class JSONText(sa.TypeDecorator[Any]):
@@ -88,13 +89,68 @@ questions = sa.Table(
     sa.Column("text", JSONText, nullable=False),
     sa.Column("asked", sa.Double, nullable=False),
     sa.Column("answer", JSONText),
+    sa.Column("details", JSONText),
 )
 
 # The durable runs and job items that hold a user's data without being that user's own.
-# `workflows` is the start of their ids.
+# `workflows` is the id of the journal.
 holders = sa.Table(
     "ail_holders",
     metadata,
     sa.Column("owner", sa.Text, primary_key=True),
     sa.Column("workflows", sa.Text, primary_key=True),
 )
+
+# `identity` is what makes two calls the same, `acted` whether an effect has started, and `ended`
+# the time from which the row may be pruned.
+runs = sa.Table(
+    "ail_runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("identity", sa.Text, nullable=False, index=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("skill", sa.Text, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("conversation", sa.Text),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("acted", sa.Boolean, nullable=False),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("ended", sa.Double, index=True),
+    sa.Column("call", JSONText),
+    sa.Column("outcome", JSONText),
+    sa.Index("ail_runs_by_owner", "owner", "state"),
+)
+
+# The journal of each open run, and of each item of a job.
+steps = sa.Table(
+    "ail_steps",
+    metadata,
+    sa.Column("journal", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("entry", JSONText, nullable=False),
+    sa.Index("ail_steps_by_key", "key", "journal"),
+)
+
+# When each user was last erased, by the store's clock.
+erasures = sa.Table(
+    "ail_erasures",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+)
+
+
+def run_row(id: str, identity: str, call: dict[str, Any], started: float) -> dict[str, Any]:
+    return {
+        "id": id,
+        "identity": identity,
+        "owner": call["user"] or "",
+        "skill": call["skill"],
+        "name": call["name"],
+        "conversation": call["id"],
+        "state": OPEN,
+        "acted": False,
+        "started": started,
+        "call": call,
+    }

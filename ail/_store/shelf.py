@@ -12,8 +12,9 @@ import sqlalchemy as sa
 from ail._memory.keywords import terms
 from ail._memory.shelf import Item, Query, Vector
 from ail._store import sketches
-from ail._store.database import CONNECTIONS, Database
+from ail._store.database import CONNECTIONS
 from ail._store.schema import memories
+from ail._store.store import Store
 
 # This many of the nearest sketches are compared exactly. With fewer memories, search is exact.
 SHORTLIST = 500
@@ -49,8 +50,9 @@ def _embedded(id: int, vector: Vector | None) -> dict[str, Any]:
 class StoredShelf:
     _max_threads = CONNECTIONS
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, store: Store) -> None:
+        self.erase = store.erase  # with all else of the user, in one transaction
+        self._database = database = store.database
         self._dialect = database.dialect
         self._insert = (
             self._dialect.insert(memories).on_conflict_do_nothing().returning(memories.c.id)
@@ -64,7 +66,7 @@ class StoredShelf:
         self.save_many(user, [(item, vector)])
 
     def save_many(self, user: str, entries: Iterable[tuple[Item, Vector | None]]) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(user) as connection:
             for item, vector in entries:
                 row = {"owner": user, "key_digest": _digest(user, item.key, 20), "item": item}
                 while True:
@@ -83,10 +85,6 @@ class StoredShelf:
     def delete(self, user: str, key: str) -> bool:
         with self._database.writing() as connection:
             return connection.execute(memories.delete().where(self._keyed(user, key))).rowcount > 0
-
-    def erase(self, user: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute(memories.delete().where(memories.c.owner == user))
 
     def unembedded(self, user: str, space: str, limit: int) -> list[Item]:
         owned = (

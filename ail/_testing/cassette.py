@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ail._after_fork import ProcessLock
-from ail._durable.journal import error_from_data, error_to_data
+from ail._durable.errors import error_from_data, error_to_data
 from ail._errors import AgentError, ConfigError, ScriptError
 from ail._execution import to_completion
 from ail._messages import Reply, Request, reply_from_data, reply_to_data, request_to_data

@@ -59,6 +59,9 @@ class AnthropicAgent(HTTPAgent):
         )
         self._settings = {"max_tokens": max_tokens, **(extra_body or {})}
 
+    def _identity(self) -> list[Any]:
+        return [*super()._identity(), self._settings]
+
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         system, *messages = request.messages
         payload: JSON = {

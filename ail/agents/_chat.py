@@ -53,6 +53,10 @@ class ChatAgent:
             model, self.features if self._declared is None else self._declared
         )
 
+    def _identity(self) -> list[Any]:
+        """What, besides a request, decides its reply. Stored replies are known by it."""
+        return [self.provider, self.model]
+
     def _learn(self, model: str, features: frozenset[Feature]) -> None:
         """Note what one model can do, which says nothing of any other."""
         if features == self._features_for(model):

@@ -32,6 +32,9 @@ class FallbackAgent(ChatAgent):
             *(agent._features_for("") | {"model"} for agent in others)
         )
 
+    def _identity(self) -> list[object]:
+        return self._agents[0]._identity()
+
     async def complete(self, request: Request) -> Reply:
         return await self.complete_streaming(request, None)
 

@@ -113,6 +113,9 @@ class OpenAIAgent(HTTPAgent):
         self._needs_responses: set[str] = set()
         self._scores = ScoreCache()
 
+    def _identity(self) -> list[Any]:
+        return [*super()._identity(), self._temperature, self._max_tokens, self._extra_body]
+
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         if request.tools:
             return await self._with_tools(request)

@@ -1,0 +1,84 @@
+"""The journal of a job's item. Its code may have changed, so a step is found by its content."""
+
+import json
+from collections.abc import Callable
+
+from ail._durable import codec
+from ail._durable.journal import (
+    FORMER_RUN,
+    GRANTED,
+    LAST_FAILURE,
+    Entry,
+    Journal,
+    Step,
+    is_outcome_of_effect,
+)
+from ail._execution import wait
+from ail._patterns import regex
+from ail._position import POSITION
+from ail._promise import Promise
+from ail._prompts import jsonable, without_iterators
+from ail._store.items import ItemLease
+from ail._store.questions import withdraw
+
+_ADDRESS = regex(r" at 0x[0-9a-fA-F]+>")
+
+
+class ItemJournal(Journal):
+    lease: ItemLease
+
+    def __init__(self, lease: ItemLease, entries: dict[str, Entry]) -> None:
+        super().__init__(lease, entries)
+        # An item that read what it then changed must read the same again, to make the same calls.
+        self._reads_afresh = not any(
+            entry.get("call", [])[:2] in (["memory", "save"], ["memory", "delete"])
+            for entry in entries.values()
+        )
+
+    def features_then(self, agent: Callable[[], object]) -> frozenset[str] | None:
+        position = POSITION.get()
+        known = self._features.get((position.path if position else (), codec.fingerprint(agent())))
+        return super().features_then(agent) if known is None else known
+
+    def _identify(self, step: Step) -> None:
+        call = step.call
+        if step.is_model:
+            step.entry["agent"] = codec.fingerprint(call.particulars())
+            content = [step.content, step.entry["agent"], call.inputs.sample]
+        else:
+            given = jsonable(without_iterators(call.particulars() or call.inputs), [])
+            content = [call.kind, call.name, _ADDRESS.sub(">", json.dumps(given, sort_keys=True))]
+        outer = step.outer.key if step.outer else ""
+        step.key = self._numbered(codec.fingerprint(self.lease.job, call.user, outer, content))
+        former = self._entries.get(FORMER_RUN)
+        parts = (former["run"], step.path) if former else (self.lease.id, step.key)
+        step.idempotency_key = codec.fingerprint(*parts)
+
+    def _is_stale(self, step: Step, earlier: Entry) -> bool:
+        return step.call.kind == "memory" and not step.is_effect and self._reads_afresh
+
+    def _spare_for(self, step: Step) -> Entry | None:
+        """An entry of format 1. It is filed anew, so that only this very call finds it again."""
+        for key in self._spares:
+            if self._is_spare_of(step, key):
+                self._spares.remove(key)
+                entry = self._entries[step.key] = self._entries.pop(key) | step.entry
+                self.lease.write({key: None, step.key: entry})
+                return entry
+        return None
+
+    async def _look_elsewhere(self, step: Step) -> None:
+        if self.lease.has_earlier_passes and LAST_FAILURE not in self._entries:
+            if (entry := await wait(self.lease.adopt(step.key, step.entry))) is not None:
+                step.entry = self._entries[step.key] = entry
+
+    def _after_forgetting(self, met: list[Step], failed: list[Step]) -> dict[str, Entry | None]:
+        return {}
+
+    def finish(self) -> Promise[None]:
+        """Store what is left to store of an item that has ended well."""
+        changes = self._failures_to_store(is_outcome_of_effect)
+        changes |= {key: None for key in (FORMER_RUN, LAST_FAILURE) if key in self._entries}
+        if self.has_asked:
+            self.lease.submit(lambda connection: withdraw(connection, self.lease.id))
+        return self.lease.write(changes) if changes else GRANTED
