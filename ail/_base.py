@@ -123,8 +123,8 @@ class BaseRuntime:
     def skill(self, function: F | None = None, /, *, durable: bool = False) -> F | Callable[[F], F]:
         """Mark a function made of `ai.*` calls. `act` sees it only in `context(tools=[...])`.
 
-        A `durable` skill journals its steps in the store. If it is interrupted, the same call, or
-        `ai.resume()`, carries on from there.
+        A `durable` skill journals its steps in the store. Until its caller has the result, the
+        same call, or `ai.resume()`, carries on from there.
         """
 
         def decorate(function: F) -> F:

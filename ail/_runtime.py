@@ -230,7 +230,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         Args:
             return_exceptions: yield an item's exception in its place, instead of raising it.
             progress: show a bar. The default is to on a terminal and in a notebook.
-            job: a name under which the store keeps the work, to resume it or share it.
+            job: a name under which the store keeps the calls, to resume it or share it.
         """
         return AsyncFeed(
             Map(self._current(), function, items, limit, return_exceptions, progress, job)

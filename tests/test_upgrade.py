@@ -1,14 +1,18 @@
 """What an earlier release stored, by running shop.py, is carried on by this one."""
 
 import json
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 import shop
 from faults import everything_in, until
 from support import ROOT
+
+import ail
 
 ADA = "ada-lovelace"
 REFUND = ["paid A1-private", "APOLOGISE FOR A1-PRIVATE", "mailed A1-private"]
@@ -123,3 +127,24 @@ def test_erasing_a_user_leaves_no_trace_in_what_was_stored(database, old, is_use
     old.effects.clear()
     assert old.ai.resume() == [["paid B2", "mailed B2"]]
     assert (len(old.finished_job()), len(old.effects), old.asked) == (3, 1, [])
+
+
+def test_a_store_is_not_upgraded_under_a_live_worker_of_the_earlier_release(database, keys):
+    is_postgres = database.startswith("postgresql:")
+    worker = re.search(r"worker-\w+", sample("postgres" if is_postgres else "sqlite-runs"))[0]
+    with ExitStack() as stack:
+        if is_postgres:
+            import psycopg
+
+            connection = stack.enter_context(psycopg.connect(database))
+            connection.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [worker])
+            stack.callback(connection.execute, "SELECT pg_advisory_unlock_all()")
+        else:
+            fcntl = pytest.importorskip("fcntl")
+            Path(f"{database}.locks").mkdir()
+            lock = stack.enter_context(Path(f"{database}.locks", worker).open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(ail.ConfigError, match="Stop its workers"):
+            shop.Shop(database)
+    with (old := shop.Shop(database)).ai:
+        assert old.in_stored_chat() == REFUND
