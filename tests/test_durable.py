@@ -4,6 +4,7 @@ import datetime
 import decimal
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -22,6 +23,8 @@ from test_types import Mood, Node
 
 import ail
 from ail._durable import codec
+from ail._durable.errors import error_from_data, error_to_data
+from ail._durable.stored_names import CURRENT
 from ail.testing import ScriptedAgent
 
 pytestmark = pytest.mark.timeout(200)
@@ -314,6 +317,21 @@ TYPED = [
 def test_values_come_back_from_the_journal_as_they_were(value):
     for each in (value, TYPED):
         assert repr(codec.decode(json.loads(json.dumps(codec.encode(each))))) == repr(each)
+
+
+def test_our_own_classes_are_read_and_written_under_the_names_of_format_1():
+    sample = json.loads((ROOT / "tests" / "formats" / "names-1.json").read_text())
+
+    def names(data):
+        return set(re.findall(r"ail\.[\w.]+:\w+", json.dumps(data)))
+
+    for name, data in sample["values"].items():
+        value = codec.decode(data)
+        assert (type(value).__name__, names(codec.encode(value))) == (name, names(data))
+    for name, data in sample["errors"].items():
+        error = error_from_data(data)
+        assert (type(error).__name__, error_to_data(error)["classes"]) == (name, data["classes"])
+    assert [name for name in CURRENT if codec.class_named(name) is None] == []
 
 
 def test_the_journal_cannot_name_code_to_run():

@@ -24,6 +24,7 @@ from contextlib import suppress
 from typing import Any
 
 from ail._act_result import ActResult, act_result
+from ail._durable.stored_names import CURRENT, STORED
 from ail._durable.zones import Zones, with_zones, zones_in
 from ail._errors import ConfigError
 from ail._messages import Attachment
@@ -51,11 +52,12 @@ _local_classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictio
 def name_of(kind: type) -> str:
     name = f"{kind.__module__}:{kind.__qualname__}"
     _local_classes[name] = kind
-    return name
+    return STORED.get(name, name)
 
 
 def class_named(name: str) -> type | None:
     """A class that is loaded already."""
+    name = CURRENT.get(name, name)
     module, _, path = name.partition(":")
     found: Any = _local_classes.get(name)
     if found is None:
