@@ -1,8 +1,7 @@
 """A language model as part of ordinary code."""
 
 from ail import agents
-from ail._act_result import ActResult
-from ail._errors import (
+from ail._data.errors import (
     AgentError,
     AIError,
     BudgetError,
@@ -14,10 +13,11 @@ from ail._errors import (
     ToolError,
     ValidationError,
 )
-from ail._media import PDF, Image
-from ail._record import Record
-from ail._runtime import AsyncConversation, AsyncRuntime
-from ail._types import sorted_by_model as sorted
+from ail._data.media import PDF, Image
+from ail._data.record import Record
+from ail._data.results import ActResult
+from ail._runtime.api import AsyncConversation, AsyncRuntime
+from ail._text.schema import sorted_by_model as sorted
 from ail_sync._runtime import Conversation, Runtime
 
 __all__ = [

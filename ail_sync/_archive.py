@@ -1,7 +1,7 @@
 """`ai.conversations` on the sync runtime."""
 
-from ail._archive import AsyncArchive
-from ail._messages import Message
+from ail._data.messages import Message
+from ail._runtime.archive import AsyncArchive
 from ail_sync._loop import run
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Self, TypeVar
 
-from ail._feed import END, Source
+from ail._concurrency.iterators import END, Source
 from ail_sync._loop import run
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """`ai.questions` on the sync runtime."""
 
-from ail._inbox import AsyncInbox
-from ail._messages import Question
+from ail._data.messages import Question
+from ail._runtime.inbox import AsyncInbox
 from ail_sync._loop import run
 
 

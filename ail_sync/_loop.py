@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 
-from ail._errors import ConfigError
-from ail._execution import drive
-from ail._promise import Promise
+from ail._concurrency.execution import drive
+from ail._concurrency.future import Future
+from ail._data.errors import ConfigError
 
 if TYPE_CHECKING:
     import asyncio
@@ -44,7 +44,7 @@ class _LoopThread:
     def call(self, function: Callable[[], Awaitable[T]]) -> T:
         """Run `function` on the loop, in the caller's scopes. Ctrl-C cancels it."""
         loop = self._running()
-        outcome: Promise[T] = Promise()
+        outcome: Future[T] = Future()
         scopes: list[anyio.CancelScope] = []
 
         async def run() -> None:

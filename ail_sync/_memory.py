@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar, overload
 
 from ail._memory.api import AsyncMemory
-from ail._prompts import OMITTED
+from ail._text.prompts import OMITTED
 from ail_sync._loop import run
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """`ai.runs` on the sync runtime."""
 
-from ail._messages import Run
-from ail._skills import AsyncRuns
+from ail._data.messages import Run
+from ail._runtime.skills import AsyncRuns
 from ail_sync._loop import run
 
 

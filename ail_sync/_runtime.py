@@ -5,26 +5,27 @@ from contextvars import copy_context
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from ail import _conversation as core
-from ail import _people, _skills
-from ail._archive import AsyncArchive
-from ail._base import BaseRuntime
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
-from ail._blocks.frames import Caller
+from ail._blocks.frames.caller import Caller
+from ail._blocks.map import Map
 from ail._blocks.parallel import Parallel
 from ail._blocks.retry import resume
-from ail._errors import ValidationError
-from ail._inbox import AsyncInbox
-from ail._map import Map
-from ail._mcp import MCPServer
+from ail._blocks.verbs import Verbs
+from ail._conversation import conversation as core
+from ail._conversation import people as _people
+from ail._data.errors import ValidationError
+from ail._data.messages import Message
 from ail._memory.api import AsyncMemory
-from ail._messages import Message
 from ail._operations.base import Operation
 from ail._operations.run import run as run_operation
 from ail._operations.stream import stream
-from ail._prompts import OMITTED
-from ail._verbs import Verbs
+from ail._runtime import skills as _skills
+from ail._runtime.archive import AsyncArchive
+from ail._runtime.base import BaseRuntime
+from ail._runtime.inbox import AsyncInbox
+from ail._text.prompts import OMITTED
+from ail._tools.mcp import MCPServer
 from ail_sync._archive import Archive
 from ail_sync._feed import SyncFeed
 from ail_sync._inbox import Inbox

@@ -13,7 +13,7 @@ import numpy as np
 from scaling import done, instant
 
 import ail
-from ail._memory.shelf import Item, Vector
+from ail._memory.storage import Item, Vector
 
 DIMENSIONS = 384
 WORDS = [f"w{n}" for n in range(20_000)]

@@ -22,9 +22,9 @@ from test_readers import VALUES
 from test_types import Mood, Node
 
 import ail
-from ail._durable import codec
-from ail._durable.errors import error_from_data, error_to_data
-from ail._durable.stored_names import CURRENT
+from ail._calls.stored_errors import error_from_data, error_to_data
+from ail._data import codec
+from ail._data.stored_names import CURRENT
 from ail.testing import ScriptedAgent
 
 pytestmark = pytest.mark.timeout(200)

@@ -184,7 +184,7 @@ def test_equal_items_of_a_map_each_join_their_own_run(ai, pay, keys):
 
 
 def test_runs_that_wait_for_a_person_leave_threads_for_the_others(database, monkeypatch):
-    monkeypatch.setattr("ail._execution.THREADS_PER_OWNER", 3)
+    monkeypatch.setattr("ail._concurrency.execution.THREADS_PER_OWNER", 3)
     is_down = True
     with ail.Runtime(Replies(""), store=database) as ai:
 

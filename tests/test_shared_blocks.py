@@ -95,8 +95,8 @@ def test_a_forked_child_does_not_wait_for_the_parents_threads(rate):
     printed = python(f"""
         import os, signal, threading, time, warnings
         import ail, tqdm
-        from ail._blocks.source import PARSING
-        from ail._metering import budget
+        from ail._blocks.frames.source import PARSING
+        from ail._calls import budget
 
         warnings.simplefilter("ignore")
         parent, held = os.getpid(), threading.Event()

@@ -4,21 +4,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import TypedDict
 
-from ail._blocks.frames import Caller
-from ail._conversation import CONTEXTS, Conversation, Visitor, require_known_user, with_conversation
-from ail._durable.journal import JOURNAL, idempotency_key
-from ail._engine import Engine
-from ail._erasure import BEGAN, UnderWay, began
-from ail._errors import ConfigError
-from ail._messages import Checkpoint, Message
-from ail._names import check_name
+from ail._blocks.frames.caller import Caller
+from ail._calls.journal import JOURNAL, idempotency_key
+from ail._calls.tracing.spans import ActiveSpan
+from ail._conversation.conversation import (
+    CONTEXTS,
+    Conversation,
+    Visitor,
+    require_known_user,
+    with_conversation,
+)
+from ail._conversation.engine import Engine
+from ail._conversation.erasure import BEGAN, UnderWay, began
+from ail._conversation.people import UI, checked_ui
+from ail._data.errors import ConfigError
+from ail._data.messages import Checkpoint, Message
+from ail._data.names import check_name
+from ail._data.transcript import EVERYTHING, Change, State
 from ail._operations.compact import summarise
-from ail._people import UI, checked_ui
-from ail._prompts import render
-from ail._tools import toolbox_of
-from ail._tracing.spans import Scope
-from ail._transcript import EVERYTHING, Change, State
-from ail.agents._chat import guarded
+from ail._text.prompts import render
+from ail._tools.tools import toolbox_of
+from ail.agents._base import guarded
 from ail.agents._stateful import SnapshotAgent
 
 
@@ -116,7 +122,7 @@ class ContextBlock:
         if self._conversation.settings.user is not None:
             BEGAN.set(start)
         self._token = CONTEXTS.set(with_conversation(self._conversation))
-        self._scope = Scope("block", "context").open()
+        self._scope = ActiveSpan("block", "context").open()
         return self._conversation
 
     def exit(self) -> None:

@@ -7,24 +7,24 @@ from contextvars import Context, copy_context
 from types import TracebackType
 from typing import Any, ParamSpec, Self, TypeVar, overload
 
-from ail._blocks.frames import Caller
-from ail._blocks.replacement import Replacement
+from ail._blocks.frames.caller import Caller
+from ail._blocks.frames.replacement import Replacement
 from ail._blocks.retry import Driver
-from ail._conversation import CONTEXTS, Conversation, with_conversation
-from ail._deadline import check_deadline
-from ail._delivery import DELIVERY, Delivery, new_block
-from ail._engine import Engine
-from ail._erasure import UnderWay
-from ail._errors import ConfigError
-from ail._execution import adopt, gather, invoke
+from ail._blocks.verbs import Verbs
+from ail._calls.tracing.spans import ActiveSpan
+from ail._concurrency.deadline import check_deadline
+from ail._concurrency.execution import adopt, gather, invoke
+from ail._conversation.conversation import CONTEXTS, Conversation, with_conversation
+from ail._conversation.delivery import DELIVERY, Delivery, new_block
+from ail._conversation.engine import Engine
+from ail._conversation.erasure import UnderWay
+from ail._data.errors import ConfigError
+from ail._data.proxy import ResultProxy, resolved
+from ail._data.transcript import Change
 from ail._operations.base import Operation
 from ail._operations.compact import Compaction
 from ail._operations.run import run
-from ail._pending import Pending, resolved
 from ail._position import Path, enter_branch, next_path
-from ail._tracing.spans import Scope
-from ail._transcript import Change
-from ail._verbs import Verbs
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -56,14 +56,14 @@ class Parallel(Verbs):
         self._engine = engine
         self._drive = drive
         self._branches: list[_Branch] = []
-        self._handles: list[weakref.ref[Pending]] = []
+        self._handles: list[weakref.ref[ResultProxy]] = []
         self._caller: Caller | None = None
         self._unused = iter([True])  # taken in one step, so only one task or thread gets it
 
     @property
     def results(self) -> list[Any]:
         """Every branch's value, in the order written."""
-        return [resolved(Pending(branch.cell)) for branch in self._branches]
+        return [resolved(ResultProxy(branch.cell)) for branch in self._branches]
 
     @overload
     def task(
@@ -95,7 +95,7 @@ class Parallel(Verbs):
         parent = self._engine.current()
         parent.require_open()
         branch = _Branch(job, parent)
-        handle = Pending(branch.cell)
+        handle = ResultProxy(branch.cell)
         self._branches.append(branch)
         self._handles.append(weakref.ref(handle))
         return handle
@@ -123,7 +123,7 @@ class Parallel(Verbs):
         if not next(self._unused, False):
             raise ConfigError("This block has been used. Call ai.parallel() once for each block.")
         self._caller = Caller(through_contextlib=True)
-        self._scope = Scope("block", "parallel").open()
+        self._scope = ActiveSpan("block", "parallel").open()
         return self
 
     async def _close(self, error: BaseException | None) -> None:

@@ -8,14 +8,14 @@ from contextvars import ContextVar
 from types import CodeType, TracebackType
 from typing import Any, TypeVar, cast
 
-from ail._attempt import ATTEMPT, Attempt, Feedback
-from ail._blocks.frames import Block, Caller, set_handled_exception
-from ail._blocks.replay import Jump, NotRepeatableError
-from ail._erasure import BEGAN, began
-from ail._errors import ConfigError, ValidationError
-from ail._execution import in_place
+from ail._blocks.frames.caller import Block, Caller, set_handled_exception
+from ail._blocks.frames.replay import Jump, NotRepeatableError
+from ail._calls.tracing.spans import ActiveSpan
+from ail._concurrency.execution import in_place
+from ail._conversation.attempt import ATTEMPT, Attempt, Feedback
+from ail._conversation.erasure import BEGAN, began
+from ail._data.errors import ConfigError, ValidationError
 from ail._position import POSITION, Position, next_path
-from ail._tracing.spans import Scope
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,7 +51,7 @@ class _Run:
         BEGAN.set(began())
         ATTEMPT.set(self.attempt)
         POSITION.set(Position(path))
-        self._scope = Scope("block", f"retry, attempt {self._most - self.left}").open()
+        self._scope = ActiveSpan("block", f"retry, attempt {self._most - self.left}").open()
 
     async def end(self, error: BaseException | None) -> bool:
         """Close the current attempt. True if another is due."""

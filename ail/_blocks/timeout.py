@@ -7,12 +7,12 @@ from types import TracebackType
 
 import anyio
 
-from ail._deadline import DEADLINE, Deadline
+from ail._calls.tracing.spans import ActiveSpan
+from ail._concurrency.deadline import DEADLINE, Deadline
+from ail._data.errors import ConfigError
+from ail._data.patterns import regex
 from ail._entries import Entries
-from ail._errors import ConfigError
-from ail._patterns import regex
-from ail._reading.text import half_width
-from ail._tracing.spans import Scope
+from ail._text.text import half_width
 
 Duration = str | float | timedelta
 
@@ -75,7 +75,7 @@ class _Entry:
         self.own = own = Deadline(time.monotonic() + seconds, seconds)
         self.in_force = own if outer is None or own.at < outer.at else outer
         self.scope: anyio.CancelScope | None = None
-        self.span = Scope("block", f"timeout {seconds:g} s").open()
+        self.span = ActiveSpan("block", f"timeout {seconds:g} s").open()
         DEADLINE.set(self.in_force)
 
     def leave(

@@ -5,11 +5,11 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any
 
-from ail._conversation import Conversation
-from ail._durable import codec
+from ail._conversation.conversation import Conversation
+from ail._data import codec
+from ail._data.errors import ConfigError
 from ail._durable.setting import setting_of
-from ail._errors import ConfigError
-from ail._prompts import jsonable
+from ail._text.prompts import jsonable
 
 
 def former_name(job: str, name: str, function: Any, start: Conversation) -> str | None:

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Callable
 
-from ail._durable import codec
-from ail._durable.journal import (
+from ail._calls.journal import (
     FORMER_RUN,
     GRANTED,
     LAST_FAILURE,
@@ -13,13 +12,14 @@ from ail._durable.journal import (
     Step,
     is_outcome_of_effect,
 )
-from ail._execution import wait
-from ail._patterns import regex
+from ail._concurrency.execution import wait
+from ail._concurrency.future import Future
+from ail._data import codec
+from ail._data.patterns import regex
 from ail._position import POSITION
-from ail._promise import Promise
-from ail._prompts import jsonable, without_iterators
 from ail._store.items import ItemLease
 from ail._store.questions import withdraw
+from ail._text.prompts import jsonable, without_iterators
 
 _ADDRESS = regex(r" at 0x[0-9a-fA-F]+>")
 
@@ -75,7 +75,7 @@ class ItemJournal(Journal):
     def _after_forgetting(self, met: list[Step], failed: list[Step]) -> dict[str, Entry | None]:
         return {}
 
-    def finish(self) -> Promise[None]:
+    def finish(self) -> Future[None]:
         """Store what is left to store of an item that has ended well."""
         changes = self._failures_to_store(is_outcome_of_effect)
         changes |= {key: None for key in (FORMER_RUN, LAST_FAILURE) if key in self._entries}

@@ -7,18 +7,18 @@ the same items, and whoever takes an item's lease first makes its calls. No proc
 import itertools
 from typing import Any
 
-from ail._attempt import ATTEMPT
-from ail._durable import codec
+from ail._blocks.map import Work
+from ail._calls.budget import BUDGETS
+from ail._calls.journal import JOURNAL, Entry, begin
+from ail._calls.meter import SHARED_LEDGER
+from ail._calls.rate import SHARED_TIMETABLE
+from ail._concurrency.execution import sleep, wait
+from ail._conversation.attempt import ATTEMPT
+from ail._data import codec
+from ail._data.errors import ConfigError
+from ail._data.names import check_name
 from ail._durable.former_jobs import former_name
 from ail._durable.item_journal import ItemJournal
-from ail._durable.journal import JOURNAL, Entry, begin
-from ail._errors import ConfigError
-from ail._execution import sleep, wait
-from ail._map import Work
-from ail._metering.budget import BUDGETS
-from ail._metering.meter import SHARED_LEDGER
-from ail._metering.pace import SHARED_TIMETABLE
-from ail._names import check_name
 from ail._store.items import ItemLease, Items
 from ail._store.ledger import JobLedger
 

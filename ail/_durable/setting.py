@@ -5,14 +5,14 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from ail._conversation import Conversation
-from ail._durable import codec
-from ail._durable.journal import Entry
-from ail._engine import Engine
-from ail._errors import ConfigError
-from ail._messages import Message
-from ail._tools import Tool, Toolbox
-from ail._transcript import State
+from ail._calls.journal import Entry
+from ail._conversation.conversation import Conversation
+from ail._conversation.engine import Engine
+from ail._data import codec
+from ail._data.errors import ConfigError
+from ail._data.messages import Message
+from ail._data.transcript import State
+from ail._tools.tools import Tool, Toolbox
 
 
 def setting_of(conversation: Conversation) -> Entry:

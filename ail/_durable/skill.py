@@ -8,24 +8,24 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ail._attempt import ATTEMPT, current_attempt
-from ail._conversation import CONTEXTS, Conversation, with_conversation
-from ail._deadline import DEADLINE
-from ail._delivery import DELIVERY
-from ail._durable import codec
-from ail._durable.errors import error_from_data, error_to_data
-from ail._durable.journal import JOURNAL, Entry, Journal, begin
+from ail._calls.journal import JOURNAL, Entry, Journal, begin
+from ail._calls.stored_errors import error_from_data, error_to_data
+from ail._concurrency.deadline import DEADLINE
+from ail._concurrency.execution import invoke, sleep, wait
+from ail._conversation.attempt import ATTEMPT, current_attempt
+from ail._conversation.conversation import CONTEXTS, Conversation, with_conversation
+from ail._conversation.delivery import DELIVERY
+from ail._conversation.engine import Engine
+from ail._conversation.erasure import UnderWay
+from ail._data import codec
+from ail._data.errors import CancelError
+from ail._data.transcript import Change
 from ail._durable.setting import conversation_in, describe_call, has_same_setting, is_same_chat
-from ail._engine import Engine
-from ail._erasure import UnderWay
-from ail._errors import CancelError
-from ail._execution import invoke, sleep, wait
 from ail._position import POSITION
 from ail._store.leases import read_steps
 from ail._store.logs import decode_change, encode_change
 from ail._store.runs import Row, RunLease, given_up_error, read_run
 from ail._store.schema import OPEN, RECEIVED
-from ail._transcript import Change
 
 FIRST_POLL_SECONDS = 0.005
 LONGEST_POLL_SECONDS = 0.2

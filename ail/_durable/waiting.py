@@ -3,14 +3,14 @@
 import itertools
 from typing import Any
 
-from ail._conversation import Conversation
-from ail._deadline import DEADLINE
-from ail._durable import codec
-from ail._durable.journal import Journal, idempotency_key
-from ail._execution import blocking, sleep, wait
-from ail._messages import Question
+from ail._calls.journal import Journal, idempotency_key
+from ail._concurrency.deadline import DEADLINE
+from ail._concurrency.execution import blocking, sleep, wait
+from ail._conversation.conversation import Conversation
+from ail._conversation.terminal import TERMINAL
+from ail._data import codec
+from ail._data.messages import Question
 from ail._store.questions import Questions, withdraw
-from ail._terminal import TERMINAL
 
 FIRST_POLL_SECONDS = 0.05
 LONGEST_POLL_SECONDS = 1.0

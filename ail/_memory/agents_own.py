@@ -4,12 +4,12 @@ import inspect
 from functools import partial
 from typing import Any
 
-from ail._conversation import Conversation
-from ail._erasure import Erasures, erased_error
-from ail._errors import ConfigError
-from ail._execution import invoke
-from ail._memory.shelf import Item
-from ail.agents._chat import ChatAgent, guarded
+from ail._concurrency.execution import invoke
+from ail._conversation.conversation import Conversation
+from ail._conversation.erasure import Erasures, erased_error
+from ail._data.errors import ConfigError
+from ail._memory.storage import Item
+from ail.agents._base import ChatAgent, guarded
 from ail.agents._plain import has
 from ail.agents._stateful import LockedAgent
 

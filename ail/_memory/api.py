@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, overload
 
-from ail._calls import call
-from ail._conversation import Conversation
-from ail._durable.journal import Call
-from ail._erasure import UnderWay
-from ail._errors import ConfigError, MissingKeyError
+from ail._calls.chain import call
+from ail._calls.journal import Call
+from ail._conversation.conversation import Conversation
+from ail._conversation.erasure import UnderWay
+from ail._data.errors import ConfigError, MissingKeyError
 from ail._memory.agents_own import AgentsOwnMemory
-from ail._memory.shelf import Item
-from ail._prompts import OMITTED, render
+from ail._memory.storage import Item
+from ail._text.prompts import OMITTED, render
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from ail._patterns import regex
+from ail._data.patterns import regex
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 _RUN = regex(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]{{1,64}}")

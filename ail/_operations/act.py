@@ -5,22 +5,22 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
-from ail._act_result import ActResult, ToolUse, act_result
-from ail._calls import call
-from ail._conversation import CONTEXTS, with_conversation
-from ail._delivery import DELIVERY, Delivery, new_block
-from ail._durable.journal import Call
-from ail._errors import ConfigError, ToolError, UnsupportedFeatureError
-from ail._execution import invoke
-from ail._fencing import fenced
-from ail._messages import Message, Reply, ToolCall
-from ail._operations.base import Operation, Turn
-from ail._operations.evidence import needs_help
+from ail._calls.chain import call
+from ail._calls.journal import Call
+from ail._concurrency.execution import invoke
+from ail._conversation.conversation import CONTEXTS, with_conversation
+from ail._conversation.delivery import DELIVERY, Delivery, new_block
+from ail._conversation.people import confirm
+from ail._data.errors import ConfigError, ToolError, UnsupportedFeatureError
+from ail._data.fencing import fenced
+from ail._data.messages import Message, Reply, ToolCall
+from ail._data.results import ActResult, ToolUse, act_result
+from ail._operations.base import Operation, OperationContext
+from ail._operations.evidence import is_small_model
 from ail._operations.tool_choice import choose_by_score, reply_schema
-from ail._people import confirm
-from ail._prompts import instruction, render, sections
-from ail._reading.actions import Intent, read_action, read_native_action
-from ail._tools import Toolbox
+from ail._text.prompts import instruction, render, sections
+from ail._tools.actions import Intent, read_action, read_native_action
+from ail._tools.tools import Toolbox
 
 FORMAT = (
     '{"tool": "<name>", "args": {"param": value}}\n'
@@ -47,21 +47,21 @@ class Act(Operation[ActResult]):
         self.prompt, self.attachments = self.task.text, self.task.attachments
         self.max_steps = max_steps
 
-    async def perform(self, turn: Turn) -> ActResult:
-        conversation = turn.conversation
+    async def perform(self, context: OperationContext) -> ActResult:
+        conversation = context.conversation
         toolbox = conversation.settings.tools or conversation.engine.tools
         if not toolbox.tools:
             raise ConfigError("`act` has no tools. Add @ai.tool, or use ai.context(tools=[...]).")
         rounds: list[_Round] = []
         uses: list[ToolUse] = []
         for steps_left in reversed(range(self.max_steps)):
-            reply, decision = await self._decide(turn, toolbox, rounds)
+            reply, decision = await self._decide(context, toolbox, rounds)
             if isinstance(decision, str):
-                return self._result(turn, decision, uses, rounds, finished=True)
+                return self._result(context, decision, uses, rounds, finished=True)
             outputs = []
             for intent in decision:
                 try:
-                    value, error = await _use(turn, intent), None
+                    value, error = await _use(context, intent), None
                 except ToolError as failure:
                     if not steps_left:
                         raise
@@ -69,57 +69,62 @@ class Act(Operation[ActResult]):
                 uses.append(ToolUse(intent.tool.name, intent.arguments, value, error))
                 outputs.append(render(value) if error is None else f"Error: {error}")
             rounds.append(_Round(reply, decision, outputs))
-        return self._result(turn, rounds[-1].outputs[-1], uses, rounds, finished=False)
+        return self._result(context, rounds[-1].outputs[-1], uses, rounds, finished=False)
 
     async def _decide(
-        self, turn: Turn, toolbox: Toolbox, rounds: list[_Round]
+        self, context: OperationContext, toolbox: Toolbox, rounds: list[_Round]
     ) -> tuple[Reply, str | list[Intent]]:
         seen = "\n".join([self.prompt, *(output for each in rounds for output in each.outputs)])
         # A small model that is offered tools natively seldom calls one.
-        if turn.supports("tools") and not await needs_help(turn):
-            request = turn.request(self.prompt, tools=toolbox.specs)
+        if context.supports("tools") and not await is_small_model(context):
+            request = context.request(self.prompt, tools=toolbox.specs)
             request.turns += tuple(message for each in rounds for message in _native_turns(each))
             with suppress(UnsupportedFeatureError):
-                first = await turn.send(request)
-                if first.tool_calls or not await needs_help(turn):
-                    return await turn.read(
+                first = await context.send(request)
+                if first.tool_calls or not await is_small_model(context):
+                    return await context.read(
                         request, lambda r: (r, read_native_action(r, toolbox, seen)), first
                     )
-        if turn.supports("scoring"):
-            return Reply(), await choose_by_score(turn, self.task, toolbox, _log(rounds))
+        if context.supports("scoring"):
+            return Reply(), await choose_by_score(context, self.task, toolbox, _log(rounds))
         frame = sections(
             ("Task", self.prompt),
             ("Available Tools", toolbox.listing),
             ("Output Format", FORMAT),
         )
-        request = turn.request(
-            frame, schema=reply_schema(toolbox) if turn.supports("schema") else None
+        request = context.request(
+            frame, schema=reply_schema(toolbox) if context.supports("schema") else None
         )
         request.turns += tuple(message for each in rounds for message in _prompted_turns(each))
-        return await turn.read(request, lambda r: (r, read_action(r.text, toolbox, seen)))
+        return await context.read(request, lambda r: (r, read_action(r.text, toolbox, seen)))
 
     def _result(
-        self, turn: Turn, text: str, uses: list[ToolUse], rounds: list[_Round], finished: bool
+        self,
+        context: OperationContext,
+        text: str,
+        uses: list[ToolUse],
+        rounds: list[_Round],
+        finished: bool,
     ) -> ActResult:
-        if rounds and turn.conversation.records:
-            turn.entries += (Message("note", sections(("Tool Calls", _log(rounds)))),)
-        turn.record_exchange(self.prompt, text, with_role=False)
+        if rounds and context.conversation.records:
+            context.entries += (Message("note", sections(("Tool Calls", _log(rounds)))),)
+        context.record_exchange(self.prompt, text, with_role=False)
         return act_result(text, uses, finished)
 
 
-async def _use(turn: Turn, intent: Intent) -> Any:
+async def _use(context: OperationContext, intent: Intent) -> Any:
     tool = intent.tool
     if tool.confirm:
-        await confirm(turn.conversation, f"Run {tool.name} with {render(intent.arguments)}?")
+        await confirm(context.conversation, f"Run {tool.name} with {render(intent.arguments)}?")
     # The tool's own ai.* calls see the user and the history, and leave no trace in it.
-    token = CONTEXTS.set(with_conversation(turn.conversation.branch(records=False)))
+    token = CONTEXTS.set(with_conversation(context.conversation.branch(records=False)))
     delivery, has_arrived = Delivery(new_block()), False
     outer = DELIVERY.set(delivery)
     try:
         # A copy, so that what the tool changes does not alter the record of its call.
         bound = tool.bound(deepcopy(intent.arguments))
         action = partial(invoke, bound, owner=tool, awaits=tool.awaits)
-        user = turn.conversation.settings.user
+        user = context.conversation.settings.user
         made = Call(
             "tool", tool.name, intent.arguments, user, lambda: (tool.held, intent.arguments)
         )

@@ -1,8 +1,8 @@
 """`ask`: free text."""
 
-from ail._operations.base import ASSISTANT, Operation, Turn
-from ail._prompts import instruction
-from ail._reading.text import read_text
+from ail._operations.base import ASSISTANT, Operation, OperationContext
+from ail._text.prompts import instruction
+from ail._text.text import read_text
 
 
 class Ask(Operation[str]):
@@ -13,7 +13,9 @@ class Ask(Operation[str]):
     def __init__(self, prompt: str, values: dict[str, object]) -> None:
         self.prompt, self.attachments, _, _ = instruction("prompt", prompt, values)
 
-    async def perform(self, turn: Turn) -> str:
-        answer = await turn.read(turn.request(self.prompt), lambda reply: read_text(reply.text))
-        turn.record_exchange(self.prompt, answer)
+    async def perform(self, context: OperationContext) -> str:
+        answer = await context.read(
+            context.request(self.prompt), lambda reply: read_text(reply.text)
+        )
+        context.record_exchange(self.prompt, answer)
         return answer

@@ -5,21 +5,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
-from ail._calls import call_model
-from ail._conversation import Conversation
-from ail._durable.journal import JOURNAL
-from ail._errors import (
+from ail._calls.chain import call_model
+from ail._calls.journal import JOURNAL
+from ail._calls.tracing.spans import ActiveSpan, is_watched
+from ail._conversation.conversation import Conversation
+from ail._data.errors import (
     AgentError,
     ContextOverflowError,
     ParseError,
     UnreadableError,
     ValidationError,
 )
-from ail._messages import Attachment, Checkpoint, Message, Reply, Request
+from ail._data.messages import Attachment, Checkpoint, Message, Reply, Request
 from ail._position import POSITION, Path, Position
-from ail._prompts import sections
-from ail._tracing.spans import Scope, is_watched
-from ail.agents._chat import Emit
+from ail._text.prompts import sections
+from ail.agents._base import Emit
 
 T = TypeVar("T")
 
@@ -38,11 +38,11 @@ class Operation(Generic[T]):
     prompt: str | None = None
     labels: Sequence[str] = ()  # the options or items, where it has any
 
-    async def perform(self, turn: "Turn") -> T:
+    async def perform(self, context: "OperationContext") -> T:
         raise NotImplementedError
 
 
-class Turn:
+class OperationContext:
     """One operation's view of a conversation. Nothing is recorded until the operation succeeds."""
 
     def __init__(self, conversation: Conversation, operation: Operation[Any]) -> None:
@@ -65,7 +65,7 @@ class Turn:
         POSITION.set(outer if path is None else Position(path))
         try:
             self._features_then = journal.features_then(agent._identity) if journal else None
-            with Scope("operation", self.operation.name, provider=agent.provider) as scope:
+            with ActiveSpan("operation", self.operation.name, provider=agent.provider) as scope:
                 return scope.returning(await self.operation.perform(self))
         except (ParseError, ValidationError) as error:
             if journal is not None and path is not None:
@@ -83,12 +83,12 @@ class Turn:
     def supports(self, feature: str) -> bool:
         return feature in self.features
 
-    def on_behalf_of(self, operation: Operation[Any]) -> "Turn":
+    def on_behalf_of(self, operation: Operation[Any]) -> "OperationContext":
         """A turn for an operation that is one step of this one."""
-        turn = Turn(self.conversation, operation)
-        turn.history, turn.checkpoint = self.history, self.checkpoint
-        turn._features_then = self._features_then
-        return turn
+        context = OperationContext(self.conversation, operation)
+        context.history, context.checkpoint = self.history, self.checkpoint
+        context._features_then = self._features_then
+        return context
 
     def opening(self, content: str, role: str = "") -> Message:
         """The user turn. In a context the system text is fixed, so the role line goes here."""
@@ -157,7 +157,7 @@ class Turn:
             else:
                 self.reached = reply.checkpoint
                 return result
-            Scope("re-ask", "", reason).open().close()
+            ActiveSpan("re-ask", "", reason).open().close()
             raw = reply.text or " ".join(f"{c.name}({c.arguments})" for c in reply.tool_calls)
             exchange = (
                 Message("assistant", raw[:QUOTED_CHARS] or "(nothing)"),

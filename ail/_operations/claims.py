@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ail._patterns import regex
-from ail._prompts import Text, substitute
+from ail._data.patterns import regex
+from ail._text.prompts import Text, substitute
 
 _LABEL = r"[^\W\d]\w{0,15}[:：]\s*"
 _DANGLING_LABEL = regex(rf"(?:^|(?<=[.?!。？\n])) *{_LABEL}$")

@@ -1,15 +1,15 @@
 """Replaces a conversation's turns with a summary."""
 
-from ail._attempt import current_attempt
-from ail._conversation import Conversation, Settings
-from ail._errors import ContextOverflowError, UnreadableError
-from ail._fencing import fence
-from ail._messages import Message, Reply, estimate_tokens
-from ail._operations.base import Operation, Turn
+from ail._conversation.attempt import current_attempt
+from ail._conversation.conversation import Conversation, Settings
+from ail._data.errors import ContextOverflowError, UnreadableError
+from ail._data.fencing import fence
+from ail._data.messages import Message, Reply, estimate_tokens
+from ail._data.transcript import Change, State, digest
+from ail._operations.base import Operation, OperationContext
 from ail._position import next_path
-from ail._prompts import sections
-from ail._reading.text import without_reasoning
-from ail._transcript import Change, State, digest
+from ail._text.prompts import sections
+from ail._text.text import without_reasoning
 
 FORMAT = (
     "Summarise the conversation briefly, in its own language. Keep every name, number, decision "
@@ -25,20 +25,20 @@ class Compact(Operation[str]):
     def __init__(self, entries: list[Message]) -> None:
         self.text = "\n".join(f"{entry.role}: {entry.content}" for entry in entries)
 
-    async def perform(self, turn: Turn) -> str:
-        return await self._summary(turn, self.text)
+    async def perform(self, context: OperationContext) -> str:
+        return await self._summary(context, self.text)
 
-    async def _summary(self, turn: Turn, text: str) -> str:
+    async def _summary(self, context: OperationContext, text: str) -> str:
         frame = sections(("Conversation", fence(text)), ("Output Format", FORMAT))
         try:
-            return await turn.read(turn.request(frame), _read)
+            return await context.read(context.request(frame), _read)
         except ContextOverflowError:
             if len(text) < SMALLEST_PART:
                 raise
         middle = len(text) // 2
         middle = text.rfind("\n", middle // 2, middle) + 1 or middle
         return "\n".join(
-            [await self._summary(turn, part) for part in (text[:middle], text[middle:])]
+            [await self._summary(context, part) for part in (text[:middle], text[middle:])]
         )
 
 
@@ -77,7 +77,9 @@ class Compaction:
             return None
         engine, settings = self._conversation.engine, self._conversation.settings
         aside = Conversation(engine, Settings(model=settings.model, user=settings.user))
-        summary = Message("summary", await Turn(aside, Compact(spoken)).perform(next_path()))
+        summary = Message(
+            "summary", await OperationContext(aside, Compact(spoken)).perform(next_path())
+        )
         kept = (*(entry for entry in entries if entry.role == "background"), summary)
         self._changes.append(Change(kept, replaces=len(entries), digest=digest(entries)))
         self._state = self._changes[-1].apply(self._state)

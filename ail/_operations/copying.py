@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from ail._errors import UnreadableError
-from ail._messages import JSONSchema, Reply
-from ail._operations.base import Turn
-from ail._operations.evidence import as_descriptions, needs_help
-from ail._reading.conform import Source, branches, resolve
-from ail._reading.escapes import with_copied_backslashes
-from ail._reading.loose_json import find_json
-from ail._types import Target
+from ail._data.errors import UnreadableError
+from ail._data.messages import JSONSchema, Reply
+from ail._operations.base import OperationContext
+from ail._operations.evidence import as_descriptions, is_small_model
+from ail._text.conform import Source, branches, resolve
+from ail._text.escapes import with_copied_backslashes
+from ail._text.loose_json import find_json
+from ail._text.schema import OutputSchema
 
 PLAIN = '{hint}\nExtract as JSON: {wanted}\n\nText: "{source}"'
 # Optional fields are kept only if they are found in the source, so they must be its own words.
@@ -24,17 +24,19 @@ OUTLINED_LEVELS = 3
 _NULLABLE_TEXT = [{"type": "string"}, {"type": "null"}]
 
 
-async def should_copy(turn: Turn) -> bool:
+async def should_copy(context: OperationContext) -> bool:
     """The schema is left out of the prompt, so the agent must be able to enforce it."""
-    return turn.supports("schema") and await needs_help(turn)
+    return context.supports("schema") and await is_small_model(context)
 
 
-async def copy_from(turn: Turn, source: str, hint: str, target: Target) -> Any:
+async def copy_from(context: OperationContext, source: str, hint: str, target: OutputSchema) -> Any:
     # Held to a grammar, such a model starts an open dict badly, unless it lies inside an object.
     wrap = target.is_wrapped or "properties" not in target.as_object
     whole = target.rooted(wrap)
     optional = [n for n, f in whole["properties"].items() if f.get("anyOf") == _NULLABLE_TEXT]
-    fields = await OptionalFields.weighed(turn, source, optional) if optional and not wrap else None
+    fields = (
+        await OptionalFields.weighed(context, source, optional) if optional and not wrap else None
+    )
     schema = fields.schema(whole) if fields else whole
 
     def read(reply: Reply) -> Any:
@@ -48,8 +50,8 @@ async def copy_from(turn: Turn, source: str, hint: str, target: Target) -> Any:
 
     wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
     frame = (VERBATIM if fields else PLAIN).format(source=source, hint=hint, wanted=wanted)
-    request = turn.request(frame.lstrip(), schema=schema)
-    return await turn.read(request, read, None if wanted else Reply("{}"))
+    request = context.request(frame.lstrip(), schema=schema)
+    return await context.read(request, read, None if wanted else Reply("{}"))
 
 
 def _outline(fields: JSONSchema, root: JSONSchema, levels: int = OUTLINED_LEVELS) -> str:
@@ -80,9 +82,11 @@ class OptionalFields:
         self._support = dict(sorted(support.items(), key=lambda pair: -pair[1]))
 
     @classmethod
-    async def weighed(cls, turn: Turn, source: str, names: list[str]) -> "OptionalFields":
+    async def weighed(
+        cls, context: OperationContext, source: str, names: list[str]
+    ) -> "OptionalFields":
         statements = [f"The text mentions the {name.replace('_', ' ')}." for name in names]
-        scores = zip(names, await as_descriptions(turn, statements, source), strict=True)
+        scores = zip(names, await as_descriptions(context, statements, source), strict=True)
         return cls(source, {name: own - neutral for name, (own, neutral) in scores})
 
     def schema(self, whole: JSONSchema) -> JSONSchema:

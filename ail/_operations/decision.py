@@ -9,11 +9,11 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
-from ail._errors import UnreadableError
-from ail._execution import gather
-from ail._messages import Reply, Request
-from ail._operations.base import Turn
-from ail._reading.phrases import UNKNOWN
+from ail._concurrency.execution import gather
+from ail._data.errors import UnreadableError
+from ail._data.messages import Reply, Request
+from ail._operations.base import OperationContext
+from ail._text.phrases import UNKNOWN
 
 T = TypeVar("T")
 # Reads a reply. While its second argument, `wary`, is true, it also refuses one that it doubts.
@@ -93,9 +93,11 @@ class Labels(NamedTuple):
         return self.on_format and max(self.probabilities) >= CONFIDENT
 
 
-async def weigh_labels(turn: Turn, frame: str, labels: Sequence[str], **options: Any) -> Labels:
+async def weigh_labels(
+    context: OperationContext, frame: str, labels: Sequence[str], **options: Any
+) -> Labels:
     """Ask once for the probabilities of one-token labels. There are none if the agent gave none."""
-    reply = await turn.send(turn.request(frame, choices=tuple(labels), **options))
+    reply = await context.send(context.request(frame, choices=tuple(labels), **options))
     if not reply.logprobs:
         return Labels([], False, reply)
     return Labels(softmax(reply.logprobs), sum(map(math.exp, reply.logprobs)) >= ON_FORMAT, reply)
@@ -117,7 +119,7 @@ def _reading(read: Reader[T], text: str, wary: bool) -> list[T]:
 
 
 async def _ask(
-    turn: Turn,
+    context: OperationContext,
     frame: str,
     read: Reader[T],
     first: Reply | None,
@@ -140,15 +142,17 @@ async def _ask(
         was_wary, wary = wary, False
         return read(reply.text, was_wary)
 
-    request = turn.request(frame, **options)
-    if answers and turn.supports("schema"):
-        first = first or await turn.send(request)
+    request = context.request(frame, **options)
+    if answers and context.supports("schema"):
+        first = first or await context.send(request)
         if first.finish != "stop" or not _reading(read, first.text, wary):
-            request = _held_to([*answers, UNKNOWN], turn, frame, options)
-    return await turn.read(request, reader, first)
+            request = _held_to([*answers, UNKNOWN], context, frame, options)
+    return await context.read(request, reader, first)
 
 
-def _held_to(answers: list[str], turn: Turn, frame: str, options: dict[str, Any]) -> Request:
+def _held_to(
+    answers: list[str], context: OperationContext, frame: str, options: dict[str, Any]
+) -> Request:
     fields = {"reason": {"type": "string"}, "answer": {"type": "string", "enum": answers}}
     schema = {
         "type": "object",
@@ -158,13 +162,13 @@ def _held_to(answers: list[str], turn: Turn, frame: str, options: dict[str, Any]
     }
     shape = f'{{"reason": "<in brief>", "answer": {" | ".join(map(json.dumps, answers))}}}'
     inputs = frame.rpartition("[Output Format]")[0]
-    return turn.request(
+    return context.request(
         f"{inputs}[Output Format]\nReturn only JSON: {shape}", schema=schema, **options
     )
 
 
 async def samples(
-    turn: Turn,
+    context: OperationContext,
     frame: str,
     read: Reader[T],
     first: Reply | None = None,
@@ -172,15 +176,15 @@ async def samples(
     **options: Any,
 ) -> list[T]:
     """One reading of the model's text for each vote. `first` is a reply that is already in hand."""
-    votes = turn.conversation.settings.votes
+    votes = context.conversation.settings.votes
     if votes == 1:
-        return [await _ask(turn, frame, read, first, answers, **options)]
-    ask = partial(_ask, turn, frame, read, answers=answers, sample=True, **options)
+        return [await _ask(context, frame, read, first, answers, **options)]
+    ask = partial(_ask, context, frame, read, answers=answers, sample=True, **options)
     return await gather([partial(ask, None if vote else first) for vote in range(votes)])
 
 
 async def vote(
-    turn: Turn,
+    context: OperationContext,
     frame: str,
     read: Reader[T],
     first: Reply | None,
@@ -189,11 +193,11 @@ async def vote(
     **options: Any,
 ) -> tuple[T, float | None]:
     """The commonest reading and its share of the votes. A tie gets one more vote."""
-    readings = await samples(turn, frame, read, first, answers, **options)
+    readings = await samples(context, frame, read, first, answers, **options)
     if len(readings) == 1:
         return readings[0], None
     tally = Counter(map(key, readings)).most_common(2)
     if len(tally) == 2 and tally[0][1] == tally[1][1]:
-        readings.append(await _ask(turn, frame, read, None, answers, sample=True, **options))
+        readings.append(await _ask(context, frame, read, None, answers, sample=True, **options))
     winner, count = Counter(map(key, readings)).most_common(1)[0]
     return next(each for each in readings if key(each) == winner), count / len(readings)

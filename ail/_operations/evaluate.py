@@ -6,21 +6,21 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from ail._errors import ConfigError, UnreadableError
-from ail._execution import gather
-from ail._fencing import fenced
-from ail._operations.base import Operation, Turn
+from ail._concurrency.execution import gather
+from ail._data.errors import ConfigError, UnreadableError
+from ail._data.fencing import fenced
+from ail._data.patterns import regex
+from ail._operations.base import Operation, OperationContext
 from ail._operations.claims import Claim
 from ail._operations.decision import samples, weigh_labels
 from ail._operations.evidence import weigh_claim
-from ail._patterns import regex
-from ail._prompts import data, instruction, render, sections
-from ail._reading.conform import NUMERAL, branches, resolve
-from ail._reading.reasons import check_reason, given_in, own_words, standing
-from ail._reading.scores import read_score
-from ail._reading.text import folded, half_width, short_answer
-from ail._reading.typed import read_typed
-from ail._types import target_of
+from ail._text.conform import NUMERAL, branches, resolve
+from ail._text.prompts import data, instruction, render, sections
+from ail._text.reasons import check_reason, given_in, own_words, standing
+from ail._text.schema import target_of
+from ail._text.scores import read_score
+from ail._text.text import folded, half_width, short_answer
+from ail._text.typed import read_typed
 
 GRADES = "01234"
 GRADE_FORMAT = "Reply with only one digit, from 0 (not at all) to 4 (completely)."
@@ -66,25 +66,27 @@ class Eval(Operation[Any]):
             ("Dimensions", "\n".join(f"- {name}: {text}" for name, text in dimensions.items())),
         )
 
-    async def perform(self, turn: Turn) -> Any:
+    async def perform(self, context: OperationContext) -> Any:
         scores = None
-        if turn.supports("logprobs") and all(
+        if context.supports("logprobs") and all(
             f.get("type") == "number" and len(f.keys() - {"description", "default"}) == 1
             for f in self.fields.values()
         ):
-            scores = await self._expected(turn)
-        result = self.target.build(scores) if scores else await self._written(turn)
+            scores = await self._expected(context)
+        result = self.target.build(scores) if scores else await self._written(context)
         result = result["score"] if self.is_single else result
-        if turn.conversation.records:
-            turn.record_note(self._inputs(self.dimensions), fenced(render(result)))
+        if context.conversation.records:
+            context.record_note(self._inputs(self.dimensions), fenced(render(result)))
         return result
 
-    async def _expected(self, turn: Turn) -> dict[str, float] | None:
+    async def _expected(self, context: OperationContext) -> dict[str, float] | None:
         first, *others = self.dimensions
         # The first dimension goes alone, to find out whether the server gives probabilities.
-        scores = [await self._expected_score(turn, first)]
+        scores = [await self._expected_score(context, first)]
         if others and scores[0] is not None:
-            scores += await gather([partial(self._expected_score, turn, name) for name in others])
+            scores += await gather(
+                [partial(self._expected_score, context, name) for name in others]
+            )
         known = [score for score in scores if score is not None]
         return (
             dict(zip(self.dimensions, known, strict=True))
@@ -92,23 +94,23 @@ class Eval(Operation[Any]):
             else None
         )
 
-    async def _expected_score(self, turn: Turn, name: str) -> float | None:
+    async def _expected_score(self, context: OperationContext, name: str) -> float | None:
         frame = f"{self._inputs({name: self.dimensions[name]})}\n[Output Format]\n{GRADE_FORMAT}"
-        grades = await weigh_labels(turn, frame, GRADES, role="You are an objective evaluator.")
+        grades = await weigh_labels(context, frame, GRADES, role="You are an objective evaluator.")
         is_grade = grades.on_format and _is_plain_grade(folded(grades.reply.text))
-        if is_grade and (max(grades.probabilities) >= 0.5 or not turn.supports("scoring")):
+        if is_grade and (max(grades.probabilities) >= 0.5 or not context.supports("scoring")):
             return round(
                 sum(g * p for g, p in enumerate(grades.probabilities)) / (len(GRADES) - 1), 4
             )
-        if self.attachments or not turn.supports("scoring"):
+        if self.attachments or not context.supports("scoring"):
             return None
         about = "" if self.is_single else self.criterion.text
         quality = self.dimensions[name]
         claim = quality if _SENTENCE.search(quality) else f"The text shows {quality}."
         claim = f"{claim} {about}".strip()
-        return round(await weigh_claim(turn, Claim(claim, self.content.text)), 4)
+        return round(await weigh_claim(context, Claim(claim, self.content.text)), 4)
 
-    async def _written(self, turn: Turn) -> Any:
+    async def _written(self, context: OperationContext) -> Any:
         shape = ", ".join(
             f"{json.dumps(name, ensure_ascii=False)}: "
             + (
@@ -123,7 +125,7 @@ class Eval(Operation[Any]):
             n: f | {"minimum": 0, "maximum": 1} for n, f in self.fields.items() if n in self.scored
         }
         schema = self.target.as_object | {"properties": self.fields | bounded}
-        readings = await samples(turn, frame, self._read, schema=schema)
+        readings = await samples(context, frame, self._read, schema=schema)
         if len(readings) == 1:
             return readings[0][1]
         rows = [scores for scores, _ in readings]

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from ail._fencing import fenced
-from ail._operations.base import Operation, Turn
+from ail._data.fencing import fenced
+from ail._data.proxy import resolved
+from ail._operations.base import Operation, OperationContext
 from ail._operations.copying import copy_from, should_copy
 from ail._operations.sort import Sort
-from ail._pending import resolved
-from ail._prompts import Text, data, instruction, render, sections
-from ail._reading.phrases import NULL_TEXT
-from ail._reading.typed import read_typed
-from ail._types import Sorted, Target, target_of
+from ail._text.phrases import NULL_TEXT
+from ail._text.prompts import Text, data, instruction, render, sections
+from ail._text.schema import OutputSchema, Sorted, target_of
+from ail._text.typed import read_typed
 
 FORMAT = "Return only a valid JSON object matching the schema. Raw JSON, no markdown."
 DEFAULT_TASK = "Extract the data that the schema describes."
@@ -42,33 +42,33 @@ class Extract(Operation[Any]):
             ("Extraction Task", hint.text or DEFAULT_TASK),
         )
 
-    async def perform(self, turn: Turn) -> Any:
-        value = await self._value(turn)
-        if turn.conversation.records:
-            turn.record_note(self.prompt, fenced(render(value)))
+    async def perform(self, context: OperationContext) -> Any:
+        value = await self._value(context)
+        if context.conversation.records:
+            context.record_note(self.prompt, fenced(render(value)))
         return value
 
-    async def _value(self, turn: Turn) -> Any:
-        target, source, constrained = self.target, self.source.text, turn.supports("schema")
-        if not await should_copy(turn):
+    async def _value(self, context: OperationContext) -> Any:
+        target, source, constrained = self.target, self.source.text, context.supports("schema")
+        if not await should_copy(context):
             frame = f"{self.prompt}\n{output_sections(target, constrained)}"
-            reply = await turn.send(request := turn.request(frame, schema=target.as_object))
+            reply = await context.send(request := context.request(frame, schema=target.as_object))
             # An agent may have learnt only from that reply what its server can do.
-            if not await should_copy(turn):
+            if not await should_copy(context):
                 first = iter([True])
                 # The hint may name a value too, as in 'Write "N/A" if there is none'.
                 said = f"{source}\n{self.hint}" if NULL_TEXT.search(self.hint) else source
-                return await turn.read(
+                return await context.read(
                     request,
                     lambda r: read_typed(
                         r.text, target, said, constrained, wary=next(first, False)
                     ),
                     reply,
                 )
-        return await copy_from(turn, source, self.hint, target)
+        return await copy_from(context, source, self.hint, target)
 
 
-def output_sections(target: Target, constrained: bool) -> str:
+def output_sections(target: OutputSchema, constrained: bool) -> str:
     """The end of the frame. A constrained reply is an object, so that schema is the one shown."""
     schema = target.object_text if constrained else target.text
-    return f"[Target Schema]\n{schema}\n[Output Format]\n{FORMAT}"
+    return f"[OutputSchema Schema]\n{schema}\n[Output Format]\n{FORMAT}"

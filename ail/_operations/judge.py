@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from ail._operations.base import Operation, Turn
+from ail._operations.base import Operation, OperationContext
 from ail._operations.claims import claim_in
 from ail._operations.decision import announce
 from ail._operations.verdict import decide
-from ail._prompts import instruction
-from ail._reading.verdicts import read_truth
+from ail._text.prompts import instruction
+from ail._text.verdicts import read_truth
 
 FORMAT = "Reply with only: true or false\nNo explanation. No punctuation. Lowercase only."
 
@@ -20,11 +20,11 @@ class Judge(Operation[bool]):
         self.condition = instruction("condition", condition, values)
         self.attachments = self.condition.attachments
 
-    async def perform(self, turn: Turn) -> bool:
+    async def perform(self, context: OperationContext) -> bool:
         claim = partial(claim_in, self.condition)
-        verdict = await decide(turn, self._frame, ("true", "false"), self._read, claim)
+        verdict = await decide(context, self._frame, ("true", "false"), self._read, claim)
         announce(self.name, verdict.holds, verdict.probability)
-        turn.record_note(
+        context.record_note(
             f"[Condition]\n{self.condition.text}", "true" if verdict.holds else "false"
         )
         return verdict.holds

@@ -2,9 +2,9 @@
 
 import re
 
-from ail._operations.base import Turn
+from ail._operations.base import OperationContext
 from ail._operations.claims import claim_in
-from ail._prompts import BLANK, Text
+from ail._text.prompts import BLANK, Text
 
 PREFILL = "Answer: "
 SCORED_CHARS = 400
@@ -14,15 +14,19 @@ SHORT_LABEL = 60
 PRIOR_WEIGHT = 0.8
 
 
-async def option_scores(turn: Turn, question: Text, labels: list[str]) -> list[float]:
+async def option_scores(
+    context: OperationContext, question: Text, labels: list[str]
+) -> list[float]:
     """Each option's log-probability as the answer, less what it would have with the data blank."""
     choices = tuple(map(_in_words, labels))
     claim = claim_in(question)
     blank = f"{claim.statement} {BLANK}" if claim.data else BLANK
-    asked = turn.request(question.text, choices=choices, prefill=PREFILL)
-    scores = (await turn.send(asked)).logprobs
+    asked = context.request(question.text, choices=choices, prefill=PREFILL)
+    scores = (await context.send(asked)).logprobs
     priors = (
-        await turn.send(turn.aside(blank, turn.operation.role, choices=choices, prefill=PREFILL))
+        await context.send(
+            context.aside(blank, context.operation.role, choices=choices, prefill=PREFILL)
+        )
     ).logprobs
     weight = PRIOR_WEIGHT if max(map(len, choices)) <= SHORT_LABEL else 1.0
     return [score - weight * prior for score, prior in zip(scores, priors, strict=True)]

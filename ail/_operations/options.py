@@ -5,10 +5,10 @@ from enum import EnumType
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from ail._errors import ConfigError
-from ail._messages import Attachment
-from ail._pending import resolved
-from ail._prompts import OMITTED
+from ail._data.errors import ConfigError
+from ail._data.messages import Attachment
+from ail._data.proxy import resolved
+from ail._text.prompts import OMITTED
 
 _EXPECTED = (
     '`options` must be a list such as ["refund", "other"], a dict of options and their '

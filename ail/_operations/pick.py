@@ -8,18 +8,18 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import TypeVar
 
-from ail._errors import ContextOverflowError
-from ail._execution import gather
-from ail._fencing import fenced
-from ail._operations.base import Operation, Turn
+from ail._concurrency.execution import gather
+from ail._data.errors import ContextOverflowError
+from ail._data.fencing import fenced
+from ail._operations.base import Operation, OperationContext
 from ail._operations.decision import Labels, agrees, announce, softmax, vote, weigh_labels
 from ail._operations.likelihood import option_scores
 from ail._operations.options import options_in
 from ail._operations.windows import entry, numbered, render_items, self_numbered, window_size
-from ail._prompts import instruction, render, sections
-from ail._reading.choices import read_choice
-from ail._reading.reasons import check_reason, own_words
-from ail._reading.text import folded
+from ail._text.choices import read_choice
+from ail._text.prompts import instruction, render, sections
+from ail._text.reasons import check_reason, own_words
+from ail._text.text import folded
 
 T = TypeVar("T")
 Choice = tuple[int, float | None]
@@ -50,26 +50,26 @@ class Pick(Operation[T]):
     def _inputs(self, listing: str) -> str:
         return sections(("Instruction", self.question.text), ("Options", listing))
 
-    async def perform(self, turn: Turn) -> T:
-        index, probability = await self.choose(turn)
+    async def perform(self, context: OperationContext) -> T:
+        index, probability = await self.choose(context)
         announce(self.name, self.options[index], probability)
-        if turn.conversation.records:
-            turn.record_note(self._inputs(numbered(self.entries)), fenced(self.labels[index]))
+        if context.conversation.records:
+            context.record_note(self._inputs(numbered(self.entries)), fenced(self.labels[index]))
         return self.options[index]
 
-    async def choose(self, turn: Turn) -> Choice:
+    async def choose(self, context: OperationContext) -> Choice:
         """The position of the chosen option, and its probability."""
-        return await self._choose(turn, list(range(len(self.options))), final=True)
+        return await self._choose(context, list(range(len(self.options))), final=True)
 
-    async def _choose(self, turn: Turn, group: list[int], final: bool) -> Choice:
+    async def _choose(self, context: OperationContext, group: list[int], final: bool) -> Choice:
         """Choose among any number: the winners of concurrent windows meet in a further round."""
         if len(group) == 1:
             return group[0], 1.0
-        largest = WEIGHED_WINDOW if turn.supports("logprobs") else WINDOW
+        largest = WEIGHED_WINDOW if context.supports("logprobs") else WINDOW
         size = window_size([self.entries[index] for index in group], largest, smallest=2)
         if len(group) <= size:
             try:
-                return await self._within_window(turn, self_numbered(group, self.labels), final)
+                return await self._within_window(context, self_numbered(group, self.labels), final)
             except ContextOverflowError:
                 if len(group) == 2:
                     raise
@@ -78,10 +78,12 @@ class Pick(Operation[T]):
         windows = [
             group[n * len(group) // count : (n + 1) * len(group) // count] for n in range(count)
         ]
-        heats = await gather([partial(self._choose, turn, window, False) for window in windows])
-        return await self._choose(turn, [winner for winner, _ in heats], final)
+        heats = await gather([partial(self._choose, context, window, False) for window in windows])
+        return await self._choose(context, [winner for winner, _ in heats], final)
 
-    async def _within_window(self, turn: Turn, window: list[int], final: bool) -> Choice:
+    async def _within_window(
+        self, context: OperationContext, window: list[int], final: bool
+    ) -> Choice:
         labels = tuple(self.labels[index] for index in window)
         entries = [self.entries[index] for index in window]
 
@@ -92,22 +94,22 @@ class Pick(Operation[T]):
             return read_choice(reply, wary, labels)
 
         first = None
-        if turn.supports("logprobs"):
-            weighed = await self._weigh(turn, window)
+        if context.supports("logprobs"):
+            weighed = await self._weigh(context, window)
             by_number = _is_numbered(labels)
             read_mark = read if by_number else _read_letter
             if weighed.probabilities and not agrees(weighed, read_mark, weighed.best):
                 weighed = weighed._replace(on_format=False)
             if weighed.probabilities:
-                if chances := await self._unbiased(turn, window, weighed, final):
+                if chances := await self._unbiased(context, window, weighed, final):
                     return window[chances.index(max(chances))], max(chances)
             first = weighed.reply if by_number else None
         frame = f"{self._inputs(numbered(entries))}\n[Output Format]\n{FORMAT}"
         numbers = [str(number) for number in range(1, len(window) + 1)]
-        position, share = await vote(turn, frame, read, first, numbers, items=labels)
+        position, share = await vote(context, frame, read, first, numbers, items=labels)
         return window[position], share
 
-    async def _weigh(self, turn: Turn, order: list[int]) -> Labels:
+    async def _weigh(self, context: OperationContext, order: list[int]) -> Labels:
         labels = tuple(self.labels[index] for index in order)
         kind, marks = (
             ("number", "123456789") if _is_numbered(labels) else ("letter", ascii_uppercase)
@@ -116,16 +118,16 @@ class Pick(Operation[T]):
             f"{mark}. {entry(self.entries[i])}" for mark, i in zip(marks, order, strict=False)
         )
         frame = f"{self._inputs(listing)}\n[Output Format]\n{FORMAT.replace('number', kind)}"
-        return await weigh_labels(turn, frame, marks[: len(order)], items=labels)
+        return await weigh_labels(context, frame, marks[: len(order)], items=labels)
 
     async def _unbiased(
-        self, turn: Turn, window: list[int], first: Labels, final: bool
+        self, context: OperationContext, window: list[int], first: Labels, final: bool
     ) -> list[float]:
         """Each option's probability, free of the model's taste for a position. Empty if unknown."""
-        size, can_score = len(window), turn.supports("scoring") and not self.attachments
+        size, can_score = len(window), context.supports("scoring") and not self.attachments
 
         async def rotated(shift: int) -> list[float]:
-            chances = (await self._weigh(turn, window[shift:] + window[:shift])).probabilities
+            chances = (await self._weigh(context, window[shift:] + window[:shift])).probabilities
             return chances[size - shift :] + chances[: size - shift]
 
         if first.is_decided if can_score else first.is_confident:
@@ -137,7 +139,7 @@ class Pick(Operation[T]):
                 return [fmean(pair) for pair in zip(first.probabilities, again, strict=True)]
         if can_score:
             return softmax(
-                await option_scores(turn, self.question, [self.entries[i] for i in window])
+                await option_scores(context, self.question, [self.entries[i] for i in window])
             )
         if not first.on_format:
             return []

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from ail._errors import UnreadableError
-from ail._operations.base import Operation, Turn
-from ail._prompts import instruction, sections
-from ail._reading.steps import read_steps
+from ail._data.errors import UnreadableError
+from ail._operations.base import Operation, OperationContext
+from ail._text.prompts import instruction, sections
+from ail._text.steps import read_steps
 
 FORMAT = "Return a numbered list of steps, one per line. No explanation."
 JSON_FORMAT = 'Return only {"steps": ["<step>", ...]}. If you can give no plan, leave it empty.'
@@ -25,15 +25,15 @@ class Plan(Operation[list[str]]):
     def __init__(self, goal: str, values: dict[str, object]) -> None:
         self.prompt, self.attachments, _, _ = instruction("goal", goal, values)
 
-    async def perform(self, turn: Turn) -> list[str]:
+    async def perform(self, context: OperationContext) -> list[str]:
         frame = sections(("Goal", self.prompt), ("Output Format", FORMAT))
-        first = await turn.send(request := turn.request(frame))
-        if turn.supports("schema") and not _is_plan(first.text):
+        first = await context.send(request := context.request(frame))
+        if context.supports("schema") and not _is_plan(first.text):
             # Asked again, the model is held to a form that has no place for remarks.
             held = sections(("Goal", self.prompt), ("Output Format", JSON_FORMAT))
-            request = turn.request(held, schema=SCHEMA)
-        steps = await turn.read(request, lambda reply: read_steps(reply.text), first)
-        turn.record_exchange(frame, "\n".join(f"{n}. {step}" for n, step in enumerate(steps, 1)))
+            request = context.request(held, schema=SCHEMA)
+        steps = await context.read(request, lambda reply: read_steps(reply.text), first)
+        context.record_exchange(frame, "\n".join(f"{n}. {step}" for n, step in enumerate(steps, 1)))
         return steps
 
 

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from ail._attempt import current_attempt
-from ail._conversation import Conversation
-from ail._erasure import BEGAN, UnderWay
-from ail._operations.base import Operation, Turn
+from ail._conversation.attempt import current_attempt
+from ail._conversation.conversation import Conversation
+from ail._conversation.erasure import BEGAN, UnderWay
+from ail._data.transcript import Change
+from ail._operations.base import Operation, OperationContext
 from ail._operations.compact import Compaction
 from ail._position import next_path
-from ail._transcript import Change
 
 T = TypeVar("T")
 
@@ -35,17 +35,17 @@ async def perform(
         await conversation.refresh()
         compaction = Compaction(conversation)
         await compaction.if_long()
-    turn = Turn(compaction.view if compaction else conversation, operation)
+    context = OperationContext(compaction.view if compaction else conversation, operation)
     if compaction and not conversation.is_branch:
-        turn.make_room = compaction.summarise
+        context.make_room = compaction.summarise
     attempt, prompt = current_attempt(), operation.prompt
     if attempt is None or path is None or prompt is None:
-        result = await turn.perform(path)
+        result = await context.perform(path)
     else:
-        turn.advice = "\n\n".join(attempt.advice(path, prompt))
-        result = await turn.perform(path)
+        context.advice = "\n\n".join(attempt.advice(path, prompt))
+        result = await context.perform(path)
         attempt.wrote(path, prompt, result)
     if compaction is None:
         return result, None
-    change = Change(turn.entries, turn.reached) if turn.entries else None
+    change = Change(context.entries, context.reached) if context.entries else None
     return result, partial(compaction.commit, change)

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from ail._errors import ParseError, UnreadableError
-from ail._execution import gather
-from ail._messages import Reply
-from ail._operations.base import Operation, Turn
+from ail._concurrency.execution import gather
+from ail._data.errors import ParseError, UnreadableError
+from ail._data.messages import Reply
+from ail._data.patterns import regex
+from ail._operations.base import Operation, OperationContext
 from ail._operations.windows import numbered, render_items, self_numbered, window_size
-from ail._patterns import regex
-from ail._prompts import Text, sections
-from ail._reading.text import half_width, short_answer
-from ail._reading.typed import read_typed
-from ail._types import target_of
+from ail._text.prompts import Text, sections
+from ail._text.schema import target_of
+from ail._text.text import half_width, short_answer
+from ail._text.typed import read_typed
 
 WINDOW = 20
 FORMAT = "Return only a JSON array of the item numbers in sorted order, each exactly once."
@@ -30,38 +30,38 @@ class Sort(Operation[list[Any]]):
         self.labels, self.attachments = render_items(self.items, hint.attachments)
         self.task = hint.text or "Sort the items, the most important first."
 
-    async def perform(self, turn: Turn) -> list[Any]:
-        order = await self._sorted(turn, list(range(len(self.items))))
-        if turn.conversation.records:
+    async def perform(self, context: OperationContext) -> list[Any]:
+        order = await self._sorted(context, list(range(len(self.items))))
+        if context.conversation.records:
             inputs = sections(
                 ("Source Text", numbered(self.labels)), ("Extraction Task", self.task)
             )
-            turn.record_note(inputs, str([index + 1 for index in order]))
+            context.record_note(inputs, str([index + 1 for index in order]))
         return [self.items[index] for index in order]
 
-    async def _sorted(self, turn: Turn, group: list[int]) -> list[int]:
+    async def _sorted(self, context: OperationContext, group: list[int]) -> list[int]:
         """A sample sort: each window ranks some items against the same few pivots."""
         size = window_size([self.labels[index] for index in group], WINDOW, smallest=3)
         if len(group) <= size:
-            return await self._ranked(turn, group)
+            return await self._ranked(context, group)
         count = size // 3
         chosen = [group[(n + 1) * len(group) // (count + 1)] for n in range(count)]
-        pivots = await self._ranked(turn, chosen)
+        pivots = await self._ranked(context, chosen)
         others = [index for index in group if index not in chosen]
         step = size - count
         windows = [sorted(others[at : at + step] + chosen) for at in range(0, len(others), step)]
         buckets: list[list[int]] = [[] for _ in range(count + 1)]
-        for ranking in await gather([partial(self._ranked, turn, window) for window in windows]):
+        for ranking in await gather([partial(self._ranked, context, window) for window in windows]):
             passed = 0
             for index in ranking:
                 if index in chosen:
                     passed += 1
                 else:
                     buckets[passed].append(index)
-        runs = await gather([partial(self._sorted, turn, sorted(bucket)) for bucket in buckets])
+        runs = await gather([partial(self._sorted, context, sorted(bucket)) for bucket in buckets])
         return [index for at, run in enumerate(runs) for index in run + pivots[at : at + 1]]
 
-    async def _ranked(self, turn: Turn, window: list[int]) -> list[int]:
+    async def _ranked(self, context: OperationContext, window: list[int]) -> list[int]:
         if len(window) < 2:
             return window
         size, window = len(window), self_numbered(window, self.labels)
@@ -86,12 +86,14 @@ class Sort(Operation[list[Any]]):
             return leaders
 
         try:
-            return await turn.read(turn.request(frame, schema=schema, items=tuple(labels)), read)
+            return await context.read(
+                context.request(frame, schema=schema, items=tuple(labels)), read
+            )
         except ParseError:
             if not leaders:
                 raise
         # The model will name only its top few, so it is asked about the rest on their own.
-        return leaders + await self._ranked(turn, [i for i in window if i not in leaders])
+        return leaders + await self._ranked(context, [i for i in window if i not in leaders])
 
 
 def _numbers(reply: str) -> list[int]:

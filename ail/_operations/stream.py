@@ -5,19 +5,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ail._conversation import Conversation
-from ail._erasure import UnderWay
-from ail._errors import ParseError, UnreadableError
-from ail._feed import Channel, Feed
-from ail._fencing import fenced
-from ail._messages import Reply
+from ail._concurrency.iterators import BackgroundIterator, Channel
+from ail._conversation.conversation import Conversation
+from ail._conversation.erasure import UnderWay
+from ail._data.errors import ParseError, UnreadableError
+from ail._data.fencing import fenced
+from ail._data.messages import Reply
+from ail._data.record import Record
 from ail._operations.ask import Ask
-from ail._operations.base import Turn
+from ail._operations.base import OperationContext
 from ail._operations.extract import output_sections
 from ail._operations.run import perform
-from ail._prompts import render
-from ail._reading.conform import resolve
-from ail._reading.text import (
+from ail._text.conform import resolve
+from ail._text.prompts import render
+from ail._text.schema import OutputSchema, target_of
+from ail._text.text import (
     ANSWER_CLOSERS,
     ANSWER_OPENERS,
     OPENING_TAG,
@@ -25,9 +27,7 @@ from ail._reading.text import (
     closing_of,
     read_text,
 )
-from ail._reading.typed import read_typed
-from ail._record import Record
-from ail._types import Target, target_of
+from ail._text.typed import read_typed
 
 _OPENERS = [marker.lower() for marker in (*REASONING_MARKERS, *ANSWER_OPENERS)]
 _LONGEST_MARKER = 64
@@ -39,7 +39,7 @@ GROWTH = 1.02  # a long reply is parsed again only once it has grown by this fac
 
 def stream(
     conversation: Conversation, prompt: str, type: Any, values: dict[str, object]
-) -> Feed[Any]:
+) -> BackgroundIterator[Any]:
     conversation.require_open()
     operation = TextStream(prompt, values) if type is None else ObjectStream(prompt, type, values)
 
@@ -51,7 +51,7 @@ def stream(
             await record()
 
     with UnderWay():
-        return Feed(produce)
+        return BackgroundIterator(produce)
 
 
 class _Answer:
@@ -120,9 +120,9 @@ class _Answer:
 class TextStream(Ask):
     put: Callable[[Any], None]
 
-    async def perform(self, turn: Turn) -> str:
+    async def perform(self, context: OperationContext) -> str:
         answer = _Answer(self.put)
-        reply = await turn.send(turn.request(self.prompt), answer.feed)
+        reply = await context.send(context.request(self.prompt), answer.feed)
         try:
             if reply.finish == "length":
                 raise UnreadableError("it was cut off at the length limit")
@@ -130,8 +130,8 @@ class TextStream(Ask):
         except UnreadableError as error:
             raise ParseError(f"The streamed reply is incomplete: {error}.", reply.text) from None
         answer.finish(text)
-        turn.reached = reply.checkpoint
-        turn.record_exchange(self.prompt, text)
+        context.reached = reply.checkpoint
+        context.record_exchange(self.prompt, text)
         return text
 
 
@@ -142,26 +142,26 @@ class ObjectStream(TextStream):
         super().__init__(prompt, values)
         self.target = target_of(type)
 
-    async def perform(self, turn: Turn) -> Any:
-        target, constrained = self.target, turn.supports("schema")
-        request = turn.request(
+    async def perform(self, context: OperationContext) -> Any:
+        target, constrained = self.target, context.supports("schema")
+        request = context.request(
             f"{self.prompt}\n{output_sections(target, constrained)}", schema=target.as_object
         )
-        first = await turn.send(request, _Answer(_Growing(target, self.put).feed).feed)
+        first = await context.send(request, _Answer(_Growing(target, self.put).feed).feed)
 
         def read(reply: Reply) -> Any:
             return read_typed(reply.text, target, as_object=constrained)
 
-        value = await turn.read(request, read, first)
+        value = await context.read(request, read, first)
         self.put(value)
-        turn.record_note(self.prompt, fenced(render(value)))
+        context.record_note(self.prompt, fenced(render(value)))
         return value
 
 
 class _Growing:
     """Shows JSON that is still being written. Nothing here is validated."""
 
-    def __init__(self, target: Target, put: Callable[[Any], None]) -> None:
+    def __init__(self, target: OutputSchema, put: Callable[[Any], None]) -> None:
         self._put = put
         self._is_wrapped = target.is_wrapped
         self._fields = dict.fromkeys(resolve(target.schema, target.schema).get("properties", ()))

@@ -1,14 +1,14 @@
 """How `act` asks a model that has no native tools."""
 
-from ail._messages import JSONSchema
-from ail._operations.base import ASSISTANT, Turn
+from ail._data.messages import JSONSchema
+from ail._operations.base import ASSISTANT, OperationContext
 from ail._operations.claims import Claim
 from ail._operations.decision import weigh_labels
-from ail._operations.evidence import needs_help, weigh_claim
+from ail._operations.evidence import is_small_model, weigh_claim
 from ail._operations.pick import Pick
-from ail._prompts import Text, sections
-from ail._reading.actions import Intent, intent_of, read_answer
-from ail._tools import Tool, Toolbox
+from ail._text.prompts import Text, sections
+from ail._tools.actions import Intent, intent_of, read_answer
+from ail._tools.tools import Tool, Toolbox
 
 # A task given to `act` usually does want a tool, so it takes clear evidence to use none.
 FIT_NEEDED = 0.5
@@ -37,20 +37,22 @@ def _closed(fields: JSONSchema) -> JSONSchema:
     }
 
 
-async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) -> str | list[Intent]:
+async def choose_by_score(
+    context: OperationContext, task: Text, toolbox: Toolbox, log: str
+) -> str | list[Intent]:
     """Three small questions in place of one large one: which tool, whether to use it, and how."""
     situation = sections(("Task", task.text), ("Tool Calls So Far", log)) if log else task.text
     summaries = [_summary(tool) for tool in toolbox.tools]
     pick = Pick(
         "Which tool should be used for this request? {task}", summaries, {"task": situation}
     )
-    index, _ = await pick.choose(turn.on_behalf_of(pick))
+    index, _ = await pick.choose(context.on_behalf_of(pick))
     tool = toolbox.tools[index]
-    if not await _is_needed(turn, situation, summaries[index], bool(log)):
+    if not await _is_needed(context, situation, summaries[index], bool(log)):
         # Left to itself, a small model writes on until it is cut off.
-        brief = "\n\nAnswer in one short sentence." if await needs_help(turn) else ""
-        request = turn.request(situation + brief, ASSISTANT)
-        return await turn.read(request, lambda reply: read_answer(reply.text, toolbox))
+        brief = "\n\nAnswer in one short sentence." if await is_small_model(context) else ""
+        request = context.request(situation + brief, ASSISTANT)
+        return await context.read(request, lambda reply: read_answer(reply.text, toolbox))
     if not tool.spec.parameters.get("properties"):
         return [intent_of(tool.name, None, toolbox)]
     frame = sections(
@@ -58,9 +60,11 @@ async def choose_by_score(turn: Turn, task: Text, toolbox: Toolbox, log: str) ->
         ("Task", situation),
         ("Output Format", "The tool's arguments, as JSON."),
     )
-    request = turn.request(frame, schema=tool.spec.parameters)
+    request = context.request(frame, schema=tool.spec.parameters)
     return [
-        await turn.read(request, lambda reply: intent_of(tool.name, reply.text, toolbox, situation))
+        await context.read(
+            request, lambda reply: intent_of(tool.name, reply.text, toolbox, situation)
+        )
     ]
 
 
@@ -68,11 +72,13 @@ def _summary(tool: Tool) -> str:
     return tool.description.partition("\n")[0] or tool.name.replace("_", " ")
 
 
-async def _is_needed(turn: Turn, situation: str, summary: str, has_called: bool) -> bool:
+async def _is_needed(
+    context: OperationContext, situation: str, summary: str, has_called: bool
+) -> bool:
     question = (
         f"{situation}\n\nA tool can do this: {summary}\nShould it be called next? Answer Yes or No."
     )
-    labels = await weigh_labels(turn, question, ("Yes", "No"))
+    labels = await weigh_labels(context, question, ("Yes", "No"))
     if labels.is_confident:
         return labels.best == 0
-    return not has_called and await weigh_claim(turn, Claim(summary, situation)) > FIT_NEEDED
+    return not has_called and await weigh_claim(context, Claim(summary, situation)) > FIT_NEEDED

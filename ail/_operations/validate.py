@@ -3,15 +3,15 @@
 from contextlib import suppress
 from functools import partial
 
-from ail._errors import UnreadableError, ValidationError
-from ail._operations.base import Operation, Turn
+from ail._data.errors import UnreadableError, ValidationError
+from ail._data.proxy import resolved
+from ail._operations.base import Operation, OperationContext
 from ail._operations.claims import Claim
 from ail._operations.decision import announce
 from ail._operations.verdict import decide
-from ail._pending import resolved
-from ail._prompts import BLANK, data, instruction, sections
-from ail._reading.text import short_answer
-from ail._reading.verdicts import read_outcome
+from ail._text.prompts import BLANK, data, instruction, sections
+from ail._text.text import short_answer
+from ail._text.verdicts import read_outcome
 
 FORMAT = "Line 1: pass or fail\nLine 2: one-sentence reason (required on fail)"
 WHY = "The content fails the condition. Say why, in one short sentence."
@@ -28,13 +28,13 @@ class Validate(Operation[None]):
         self.content = data(content, self.condition.attachments)
         self.attachments = self.content.attachments
 
-    async def perform(self, turn: Turn) -> None:
+    async def perform(self, context: OperationContext) -> None:
         claim = partial(Claim, self.condition.text, self.content.text or '""')
-        verdict = await decide(turn, self._frame, ("pass", "fail"), read_outcome, claim)
+        verdict = await decide(context, self._frame, ("pass", "fail"), read_outcome, claim)
         announce(self.name, verdict.holds, verdict.probability)
         if verdict.holds:
-            return turn.record_note(self._inputs(False), "pass")
-        reason = await self._explanation(turn) if verdict.reason is None else verdict.reason
+            return context.record_note(self._inputs(False), "pass")
+        reason = await self._explanation(context) if verdict.reason is None else verdict.reason
         unmet = f"The content does not meet the condition: {self.condition.text}"
         raise ValidationError(reason or unmet, self.given)
 
@@ -45,12 +45,12 @@ class Validate(Operation[None]):
     def _frame(self, blank: bool) -> str:
         return f"{self._inputs(blank)}\n[Output Format]\n{FORMAT}"
 
-    async def _explanation(self, turn: Turn) -> str:
+    async def _explanation(self, context: OperationContext) -> str:
         """The reason for a verdict that probabilities gave. Empty if the model has no clear one."""
-        request = turn.request(
+        request = context.request(
             f"{self._inputs(False)}\n[Output Format]\n{WHY}", max_tokens=REASON_TOKENS
         )
-        reply = await turn.send(request)
+        reply = await context.send(request)
         try:
             text = short_answer(reply.text) if reply.finish == "stop" else ""
         except UnreadableError:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ail._messages import Reply
-from ail._operations.base import Turn
+from ail._data.messages import Reply
+from ail._operations.base import OperationContext
 from ail._operations.claims import Claim
 from ail._operations.decision import Reader, agrees, vote, weigh_labels
-from ail._operations.evidence import SURE, chance_of, log_odds_of, needs_help, weigh_claim
+from ail._operations.evidence import SURE, chance_of, is_small_model, log_odds_of, weigh_claim
 
 
 class Verdict(NamedTuple):
@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
 
 
 async def decide(
-    turn: Turn,
+    context: OperationContext,
     frame: Callable[[bool], str],
     labels: tuple[str, str],
     read: Reader[tuple[bool, str]],
@@ -27,20 +27,20 @@ async def decide(
 ) -> Verdict:
     """Decide between two labels, the affirmative first. `frame(True)` has its data left blank."""
     first = None
-    if turn.supports("logprobs"):
-        weighed = await weigh_labels(turn, frame(False), labels)
+    if context.supports("logprobs"):
+        weighed = await weigh_labels(context, frame(False), labels)
         first, chance = weighed.reply, None
         plain = bool(weighed.probabilities) and agrees(
             weighed, lambda text, wary: read(text, wary)[0], not weighed.best
         )
         if plain and weighed.is_confident:
             chance = weighed.probabilities[0]
-        elif weighed.probabilities and await needs_help(turn):
-            chance = await weigh_claim(turn, claim())
+        elif weighed.probabilities and await is_small_model(context):
+            chance = await weigh_claim(context, claim())
         elif plain and weighed.on_format:
             chance = weighed.probabilities[0]
             if chance > 0.5 and not weighed.is_decided:
-                chance = await _less_the_lean(turn, frame(True), labels, first)
+                chance = await _less_the_lean(context, frame(True), labels, first)
         if chance is not None:
             holds = chance > 0.5
             has_reason = plain and first.finish == "stop" and first.text and holds != weighed.best
@@ -48,13 +48,15 @@ async def decide(
             is_final = reason or (has_reason and weighed.is_confident)
             return Verdict(holds, reason if is_final else None, max(chance, 1 - chance))
     (holds, reason), share = await vote(
-        turn, frame(False), read, first, labels, key=lambda each: each[0]
+        context, frame(False), read, first, labels, key=lambda each: each[0]
     )
     return Verdict(holds, reason, share)
 
 
-async def _less_the_lean(turn: Turn, blank: str, labels: tuple[str, str], reply: Reply) -> float:
+async def _less_the_lean(
+    context: OperationContext, blank: str, labels: tuple[str, str], reply: Reply
+) -> float:
     """The chance of a narrow yes, less the model's readiness to say yes to anything."""
-    lean = await log_odds_of(turn, turn.aside(blank, turn.operation.role, choices=labels))
+    lean = await log_odds_of(context, context.aside(blank, context.operation.role, choices=labels))
     # A model that says no to a blank, or is sure about it, has understood it. That is no bias.
     return chance_of(reply.logprobs[0] - reply.logprobs[1] - (lean if 0 < lean < SURE else 0))

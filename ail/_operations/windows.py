@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ail._errors import ConfigError
-from ail._fencing import fence, fenced
-from ail._messages import Attachment
-from ail._prompts import render
+from ail._data.errors import ConfigError
+from ail._data.fencing import fence, fenced
+from ail._data.messages import Attachment
+from ail._text.prompts import render
 
 WINDOW_CHARS = 24_000
 

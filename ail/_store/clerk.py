@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from ail._after_fork import in_child
-from ail._errors import AIError
-from ail._promise import Promise
+from ail._concurrency.after_fork import in_child
+from ail._concurrency.future import Future
+from ail._data.errors import AIError
 from ail._store.database import Database
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ RETRY_SECONDS = 1.0
 
 class _Task(NamedTuple):
     work: Work[Any]
-    outcome: Promise[Any]
+    outcome: Future[Any]
     when_over: Callable[[], object]
     is_owed: bool
 
@@ -50,13 +50,13 @@ class Clerk:
         when_over: Callable[[], object] = lambda: None,
         is_owed: bool = False,
         delay: float = 0.0,
-    ) -> Promise[T]:
+    ) -> Future[T]:
         """Run `work` in a transaction, after all that was submitted before it.
 
         It may refuse by raising an `AIError` before it has changed anything. If the store fails,
         work that `is_owed` is tried again until it is stored, so it must be safe to repeat.
         """
-        task = _Task(work, Promise(), when_over, is_owed)
+        task = _Task(work, Future(), when_over, is_owed)
         with self._changed:
             self._tasks.append(task)
             self._wake(delay)
@@ -72,7 +72,7 @@ class Clerk:
         """Block until all that is waiting has been tried once, and `then` has run as a chore."""
         if self._tasks or self._owed:
             self.submit(lambda _: None).exception()
-        done: Promise[None] = Promise()
+        done: Future[None] = Future()
         with self._changed:
             if not self._is_serving:
                 then()

@@ -1,14 +1,14 @@
 """A conversation whose final changes go to a store, where other workers add to it too."""
 
-from ail._attempt import current_attempt
-from ail._conversation import Conversation, Settings
-from ail._engine import Engine
-from ail._erasure import UnderWay, began
-from ail._errors import ConfigError
-from ail._execution import blocking, revocable
-from ail._messages import Message
+from ail._concurrency.execution import blocking, revocable
+from ail._conversation.attempt import current_attempt
+from ail._conversation.conversation import Conversation, Settings
+from ail._conversation.engine import Engine
+from ail._conversation.erasure import UnderWay, began
+from ail._data.errors import ConfigError
+from ail._data.messages import Message
+from ail._data.transcript import EVERYTHING, Change, State
 from ail._store.logs import Log
-from ail._transcript import EVERYTHING, Change, State
 
 
 class StoredConversation(Conversation):

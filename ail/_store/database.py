@@ -14,11 +14,11 @@ from typing import Any
 import sqlalchemy as sa
 import tenacity
 
-from ail._after_fork import in_child
-from ail._erasure import began, erased_error
-from ail._errors import ConfigError, StoreError
-from ail._execution import begin_commit
-from ail._secrets import redact
+from ail._concurrency.after_fork import in_child
+from ail._concurrency.execution import begin_commit
+from ail._conversation.erasure import began, erased_error
+from ail._data.errors import ConfigError, StoreError
+from ail._data.secrets import redact
 from ail._store.dialects import POSTGRESQL, SQLITE
 from ail._store.schema import erasures
 

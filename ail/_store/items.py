@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ail._promise import Promise
+from ail._concurrency.future import Future
 from ail._store.leases import Lease, read_steps
 from ail._store.schema import holders, questions, steps
 from ail._store.store import Store
@@ -94,7 +94,7 @@ class ItemLease(Lease):
                 connection.execute(moved)
         return entries or read_steps(connection, self.id)
 
-    def adopt(self, key: str, entry: dict[str, Any]) -> Promise[dict[str, Any] | None]:
+    def adopt(self, key: str, entry: dict[str, Any]) -> Future[dict[str, Any] | None]:
         """Complete `entry` with a reply that another item was given, and store it."""
         return self.submit(partial(self._adopt, key, entry))
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from ail._erasure import began
-from ail._errors import StoreError
-from ail._promise import Promise
+from ail._concurrency.future import Future
+from ail._conversation.erasure import began
+from ail._data.errors import StoreError
 from ail._store.clerk import Work
 from ail._store.dialects import Dialect
 from ail._store.schema import holders, steps
@@ -87,7 +87,7 @@ class Lease:
             self._store.leaving.discard(self.id)
             self._store.locks.release(self.id, token)
 
-    def submit(self, work: Work[T], is_owed: bool = False, delay: float = 0.0) -> Promise[T]:
+    def submit(self, work: Work[T], is_owed: bool = False, delay: float = 0.0) -> Future[T]:
         """Have the clerk do `work`, unless a user whom the journal concerns has been erased."""
 
         def unless_erased(connection: sa.Connection) -> T:
@@ -104,11 +104,11 @@ class Lease:
     def require_wanted(self, connection: sa.Connection) -> None:
         """Raise an `AIError` if the work has been given up, or finished by someone else."""
 
-    def write(self, entries: Entries) -> Promise[None]:
+    def write(self, entries: Entries) -> Future[None]:
         """Store entries by their keys. None deletes one."""
         return self.submit(lambda connection: self._write(connection, entries), is_owed=True)
 
-    def permit(self, entries: Entries) -> Promise[None]:
+    def permit(self, entries: Entries) -> Future[None]:
         """Store entries, and fail unless an effect may start now."""
         return self.submit(lambda connection: self._permit(connection, entries))
 

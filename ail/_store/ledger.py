@@ -4,9 +4,9 @@ import math
 
 import sqlalchemy as sa
 
-from ail._execution import revocable
-from ail._metering.budget import Budget, Spend, spent_error
-from ail._metering.pace import CATCH_UP_SECONDS
+from ail._calls.budget import Budget, Spend, spent_error
+from ail._calls.rate import CATCH_UP_SECONDS
+from ail._concurrency.execution import revocable
 from ail._store.database import Database
 from ail._store.schema import jobs
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ail._after_fork import ProcessLock, abandon, in_child
-from ail._errors import StoreError
+from ail._concurrency.after_fork import ProcessLock, abandon, in_child
+from ail._data.errors import StoreError
 from ail._store.database import NETWORK_LIMITS, Database
 
 # So that the server also notices a machine that has vanished without closing its connection.

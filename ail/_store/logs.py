@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from ail._after_fork import ProcessLock
-from ail._errors import StoreError
-from ail._messages import Attachment, Message
+from ail._concurrency.after_fork import ProcessLock
+from ail._data.errors import StoreError
+from ail._data.messages import Attachment, Message
+from ail._data.transcript import Change, State
 from ail._store.database import Database
 from ail._store.schema import changes, conversations
-from ail._transcript import Change, State
 
 CACHED_CHARS = 50_000_000
 _ENTRY_OVERHEAD = 200

@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ail._errors import CancelError, ConfigError, StoreError
-from ail._messages import Run
+from ail._data.errors import CancelError, ConfigError, StoreError
+from ail._data.messages import Run
 from ail._store.leases import Entries, Lease
 from ail._store.schema import DONE, ERASED, OPEN, RECEIVED, holders, questions, run_row, runs, steps
 from ail._store.store import Store

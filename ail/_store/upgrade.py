@@ -14,8 +14,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ail._durable.journal import FORMER_RUN, SPARE
-from ail._errors import ConfigError
+from ail._calls.journal import FORMER_RUN, SPARE
+from ail._data.errors import ConfigError
 from ail._store import schema
 from ail._store.database import Database
 from ail._store.schema import holders, runs, steps

@@ -4,11 +4,11 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ail._errors import ConfigError
-from ail._execution import blocking, can_block, on_loop
-from ail._messages import Reply, Request, Usage
-from ail._prompts import render
-from ail.agents._chat import ChatAgent, Emit
+from ail._concurrency.execution import blocking, can_block, on_loop
+from ail._data.errors import ConfigError
+from ail._data.messages import Reply, Request, Usage
+from ail._text.prompts import render
+from ail.agents._base import ChatAgent, Emit
 from ail.agents._endings import finish_of, uncut
 from ail.agents._plain import as_text, has
 

@@ -1,9 +1,9 @@
 """Whether a reply is whole, and is about the whole prompt, whoever the provider is."""
 
-from ail._errors import ContextOverflowError
-from ail._messages import Finish, Reply, Request, estimate_tokens
-from ail._patterns import regex
-from ail.agents._endpoint import ProviderError
+from ail._data.errors import ContextOverflowError
+from ail._data.messages import Finish, Reply, Request, estimate_tokens
+from ail._data.patterns import regex
+from ail.agents._http.endpoint import ProviderError
 
 _REASONS: dict[Finish, str] = {
     "stop": "stop stop_sequence end end_turn eos eos_token complete completed finish finished "
@@ -36,7 +36,7 @@ def finish_of(reason: str | None) -> Finish:
         raise ContextOverflowError("The reply ran into the end of the model's context window.")
     raise ProviderError(
         f"The provider ended the reply with {str(reason)[:80]!r}, so it may not be whole.",
-        passing=name in _PASSING.split(),
+        retryable=name in _PASSING.split(),
     )
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ail._errors import AgentError, ConfigError, UnsupportedFeatureError
-from ail._messages import Reply, Request
-from ail.agents._chat import ChatAgent, Emit, Feature, respond
-from ail.agents._endpoint import HAS_STANDBY, ProviderError
+from ail._data.errors import AgentError, ConfigError, UnsupportedFeatureError
+from ail._data.messages import Reply, Request
+from ail.agents._base import ChatAgent, Emit, Feature, respond
+from ail.agents._http.endpoint import HAS_STANDBY, ProviderError
 from ail.agents._wrapping import wrap
 
 
@@ -61,7 +61,7 @@ class FallbackAgent(ChatAgent):
                     raise
                 failures.append(error)
                 if error.status == 429 and has_standby and isinstance(error, ProviderError):
-                    throttled += [(agent, False)] if error.passing else []
+                    throttled += [(agent, False)] if error.retryable else []
                 elif error.status != 429 and len(failures) == len(self._agents):
                     line += throttled[:1]  # the standbys are down, so it is worth the wait
             else:

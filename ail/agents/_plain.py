@@ -6,11 +6,11 @@ from collections.abc import AsyncIterable, Callable, Iterable
 from contextlib import aclosing
 from typing import Any
 
-from ail._errors import AgentError
-from ail._execution import blocking, invoke, is_async, on_loop
-from ail._fencing import fence, has_role, has_structure
-from ail._messages import Message, Reply, Request, as_chat
-from ail.agents._chat import ChatAgent, Emit, bypasses
+from ail._concurrency.execution import blocking, invoke, is_async, on_loop
+from ail._data.errors import AgentError
+from ail._data.fencing import fence, has_role, has_structure
+from ail._data.messages import Message, Reply, Request, as_chat
+from ail.agents._base import ChatAgent, Emit, bypasses
 
 
 def has(agent: object, *methods: str) -> bool:

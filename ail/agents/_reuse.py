@@ -9,9 +9,9 @@ from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ail._after_fork import ProcessLock
+from ail._concurrency.after_fork import ProcessLock
 from ail.agents._adapters import FunctionAgent
-from ail.agents._chat import ChatAgent
+from ail.agents._base import ChatAgent
 from ail.agents._stateful import LockedAgent
 
 MAX_SEARCHED = 400

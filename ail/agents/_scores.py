@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from ail._messages import Reply, Request, Usage
+from ail._data.messages import Reply, Request, Usage
 
 MAX_SCORES = 20_000
 

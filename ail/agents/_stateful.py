@@ -13,39 +13,39 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from ail._after_fork import ProcessLock
-from ail._deadline import DEADLINE
-from ail._errors import ConfigError
-from ail._execution import (
+from ail._concurrency.after_fork import ProcessLock
+from ail._concurrency.deadline import DEADLINE
+from ail._concurrency.execution import (
     blocking,
     can_block,
     current_portal,
     drive,
-    hosted,
     is_async,
+    on_loop_without_deadline,
+    run_shielded,
     spawn,
-    to_completion,
     wait,
 )
-from ail._gate import Gate, Ticket
-from ail._messages import Checkpoint, Message, Reply, Request
-from ail.agents._chat import Emit
+from ail._concurrency.fair_lock import FairLock, Ticket
+from ail._data.errors import ConfigError
+from ail._data.messages import Checkpoint, Message, Reply, Request
+from ail.agents._base import Emit
 from ail.agents._plain import PlainAgent, has
 
 T = TypeVar("T")
 _CONTAINERS = (list, dict, deque, set, bytearray)
 
 
-class _Custody:
+class _AgentLock:
     """What must be one for each agent, however many runtimes and event loops use it."""
 
     def __init__(self, agent: object) -> None:
         self.agent = agent  # keeps its id from being reused
-        self.gate = Gate()
+        self.gate = FairLock()
         self.owed: list[object] = []  # its own state, until that has been put back
 
 
-_custodies: WeakValueDictionary[int, _Custody] = WeakValueDictionary()
+_locks: WeakValueDictionary[int, _AgentLock] = WeakValueDictionary()
 _registering = ProcessLock()
 _held: ContextVar[tuple[Ticket, ...]] = ContextVar("ail.held_agents", default=())
 
@@ -56,12 +56,12 @@ class LockedAgent(PlainAgent):
     def __init__(self, agent: Any) -> None:
         super().__init__(agent)
         with _registering:
-            self._custody = _custodies.setdefault(id(agent), _Custody(agent))
+            self._lock = _locks.setdefault(id(agent), _AgentLock(agent))
 
     async def method(self, name: str, *args: object) -> Any:
         function = getattr(self.agent, name)
         if self.awaits and not is_async(function):  # an abandoned thread would outlast the lock
-            result = await to_completion(function, *args, owner=self.agent)
+            result = await run_shielded(function, *args, owner=self.agent)
             return await result if inspect.isawaitable(result) else result
         return await super().method(name, *args)
 
@@ -71,7 +71,7 @@ class LockedAgent(PlainAgent):
 
     async def outlast(self, running: "threading.Lock") -> None:
         if self.awaits:  # a blocking agent's lock is held by that very thread
-            await to_completion(_wait_for, running, owner=self.agent)
+            await run_shielded(_wait_for, running, owner=self.agent)
 
     async def prepare(self) -> None:
         await self.method("reset")
@@ -106,7 +106,7 @@ class LockedAgent(PlainAgent):
         A caller that gives up does not cancel the job: a thread that the agent had started would
         run on, and write into the next user's history.
         """
-        gate, is_inline = self._custody.gate, can_block() and not self.awaits
+        gate, is_inline = self._lock.gate, can_block() and not self.awaits
         if any(map(gate.is_held_by, _held.get())):
             raise ConfigError(
                 f"{self.model} called ai.* from inside its own call, and would wait for itself. "
@@ -136,7 +136,7 @@ class LockedAgent(PlainAgent):
                 outcome, _ = await spawn(holding)
                 result = await wait(outcome)
             else:
-                result = await hosted(self._in_one_thread, holding)
+                result = await on_loop_without_deadline(self._in_one_thread, holding)
         finally:
             if is_inline or duty.acquire(blocking=False):
                 gate.leave(ticket)
@@ -163,15 +163,15 @@ class SnapshotAgent(LockedAgent):
     """An agent with `save` and `restore`: it is sent only what its snapshot does not cover."""
 
     async def prepare(self) -> None:
-        if self._custody.owed:  # the last call failed to put it back
-            await self._restore(self._custody.owed[0])
+        if self._lock.owed:  # the last call failed to put it back
+            await self._restore(self._lock.owed[0])
         else:
-            self._custody.owed.append(await self._save())
+            self._lock.owed.append(await self._save())
 
     async def clean_up(self, is_final: bool) -> None:
-        await self._restore(self._custody.owed[0])
+        await self._restore(self._lock.owed[0])
         if is_final:  # what a failed call left running may still write, so it is put back again
-            self._custody.owed.clear()
+            self._lock.owed.clear()
 
     async def converse(self, request: Request, emit: Emit | None) -> Reply:
         system: str | None = request.system

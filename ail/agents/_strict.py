@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ail._messages import JSONSchema
+from ail._data.messages import JSONSchema
 
 MAX_DEPTH = 10
 MAX_PROPERTIES = 5_000

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from ail._after_fork import in_child
-from ail._errors import ConfigError
-from ail._execution import blocking, is_async
-from ail._messages import Reply, Request
-from ail.agents._chat import ChatAgent, Emit, respond
+from ail._concurrency.after_fork import in_child
+from ail._concurrency.execution import blocking, is_async
+from ail._data.errors import ConfigError
+from ail._data.messages import Reply, Request
+from ail.agents._base import ChatAgent, Emit, respond
 from ail.agents._plain import PlainAgent, has
 from ail.agents._reuse import HandedOut
 from ail.agents._stateful import LockedAgent, SnapshotAgent

@@ -1,0 +1,59 @@
+"""The progress bar of `map`."""
+
+import os
+import sys
+
+from ail._calls.budget import BUDGETS, Budget, Spend
+from ail._data.messages import Usage
+from ail.agents._base import ChatAgent
+
+
+def _unlock_after_fork() -> None:
+    """All of tqdm's bars share one lock, which a thread holds while it draws."""
+    if lock := getattr(sys.modules.get("tqdm.std"), "TqdmDefaultWriteLock", None):
+        lock.th_lock._at_fork_reinit()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)
+
+
+class Tally(Budget):
+    """Counts for the bar and never fails a call: once one has no price, no cost is shown."""
+
+    def __init__(self, agent: ChatAgent) -> None:
+        given = (budget.prices for budget in reversed(BUDGETS.get()) if budget.prices is not None)
+        super().__init__(agent, prices=next(given, {}))
+
+    def measure(self, agent: ChatAgent, models: tuple[str, ...], usage: Usage) -> Spend:
+        try:
+            return super().measure(agent, models, usage)
+        except Exception:
+            self.is_priced = False
+            return super().measure(agent, models, usage)
+
+
+def is_shown_by_default() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class Progress:
+    """Rate and time left, with failures and what `tally` has seen spent."""
+
+    def __init__(self, name: str, total: int | None, tally: Budget) -> None:
+        from tqdm import tqdm
+
+        self._bar = tqdm(desc=name, total=total, unit=" items", dynamic_ncols=True)
+        self._tally = tally
+        self._failures = 0
+
+    def advance(self, failed: bool) -> None:
+        self._failures += failed
+        tally = self._tally
+        cost = "" if tally.cost is None else f", cost {tally.cost:.4f}"
+        text = f"{self._failures} failed, {tally.calls} calls, {tally.tokens:,} tokens{cost}"
+        self._bar.set_postfix_str(text, refresh=False)
+        self._bar.update()
+
+    def close(self) -> None:
+        self._bar.close()

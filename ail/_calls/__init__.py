@@ -1,0 +1,1 @@
+"""What surrounds every call: traces, journals, hooks, budgets and rate limits."""

@@ -1,0 +1,324 @@
+"""The record of a run's steps, from which a later try takes them instead of repeating them.
+
+A step is found by its place in the program, never by the order in which it started, so parallel
+branches and re-asks replay to where they belong. Entries are stored, so their form must not change.
+"""
+
+import builtins
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ail._calls.stored_errors import error_from_data, error_to_data
+from ail._concurrency.after_fork import in_child
+from ail._concurrency.deadline import DEADLINE, check_deadline
+from ail._concurrency.execution import block_on, wait
+from ail._concurrency.future import Future
+from ail._data import codec
+from ail._data.errors import (
+    AIError,
+    BudgetError,
+    CancelError,
+    ConfigError,
+    ScriptError,
+    StoreError,
+    ValidationError,
+)
+from ail._data.messages import Request, reply_from_data, reply_to_data, request_to_data
+from ail._position import POSITION, Path, Position, next_path
+from ail._text.prompts import jsonable, without_iterators
+
+T = TypeVar("T")
+Entry = dict[str, Any]
+Changes = dict[str, Entry | None]
+
+SPARE = "spare "  # starts the key of an entry that is found by its call, since its place is gone
+FORMER_RUN = "former run"  # the key of the id from which format 1 made an item's idempotency keys
+LAST_FAILURE = "last failure"
+# These say that a step was not made, or not as the next try would make it.
+_NOT_OUTCOMES = (BudgetError, ConfigError, ScriptError, StoreError)
+
+
+class Lease(Protocol):
+    """Where a journal is stored."""
+
+    id: str
+    has_ended: bool
+
+    def write(self, entries: Mapping[str, Entry | None]) -> Future[None]: ...
+    def permit(self, entries: Mapping[str, Entry | None]) -> Future[None]: ...
+    def submit(self, work: Callable[[Any], T]) -> Future[T]: ...
+    def require_wanted(self, connection: Any) -> None: ...
+    def note_user(self, user: str) -> None: ...
+    def hold(self) -> None: ...
+    def drop(self) -> None: ...
+
+
+class Call(NamedTuple):
+    """One outside call. `particulars` gives what else tells it apart, in a job."""
+
+    kind: str
+    name: str
+    inputs: Any
+    user: str | None
+    particulars: Callable[[], object] = list
+
+
+class Step:
+    """A call, with its entry. That has a `value` or an `error` once the call has been made."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.key = self.idempotency_key = ""
+        self.outer = _RUNNING.get()
+        self.raised: BaseException | None = None
+        self.is_model = isinstance(call.inputs, Request)
+        self.is_effect = call.kind in ("tool", "ui") or call[:2] in _MEMORY_WRITES
+        if self.is_model:
+            position = POSITION.get()
+            self.path: Path = position.path if position else ()
+            self.content = codec.fingerprint(request_to_data(call.inputs))
+            self.entry: Entry = {"operation": self.path, "features": sorted(call.inputs.features)}
+        else:
+            self.path = next_path() or ()
+            self.content = codec.fingerprint(jsonable(without_iterators(call.inputs), []))
+            self.entry = {"call": [call.kind, call.name, self.content]}
+
+    @property
+    def is_made(self) -> bool:
+        return "value" in self.entry or "error" in self.entry
+
+    def replay(self) -> Any:
+        if "error" not in self.entry:
+            return (reply_from_data if self.is_model else codec.decode)(self.entry["value"])
+        error = error_from_data(self.entry["error"])
+        self.raised = None if isinstance(error, ConfigError) else error
+        raise error
+
+
+_MEMORY_WRITES = (("memory", "save"), ("memory", "delete"))
+
+
+class Journal:
+    """A step's failure is stored only once something has been done about it. Otherwise the next try
+    would meet an outage that is over.
+    """
+
+    def __init__(self, lease: Lease, entries: dict[str, Entry]) -> None:
+        self.lease = lease
+        self.deadline = DEADLINE.get()
+        self.has_asked = False
+        self._entries = entries
+        self._spares = [key for key in entries if key.startswith(SPARE)]
+        self._features = {
+            (tuple(entry["operation"]), entry.get("agent")): frozenset(entry["features"])
+            for entry in entries.values()
+            if "features" in entry
+        }
+        self._met: list[Step] = []  # in the order in which they ended
+        self._unstored: list[Step] = []
+        self._blamed: list[tuple[BaseException, Path]] = []
+        self._repeats: Counter[str] = Counter()
+        self._lock = threading.RLock()
+
+    def features_then(self, agent: Callable[[], object]) -> frozenset[str] | None:
+        """What the agent could do when this operation first ran, so that it asks the same way."""
+        position = POSITION.get()
+        return self._features.get((position.path, None)) if position else None
+
+    def blame(self, error: BaseException, operation: Path) -> None:
+        """Note that an operation's replies led to `error`."""
+        self._blamed.append((error, operation))
+
+    async def step(self, call: Call, action: Callable[[], Awaitable[T]]) -> T:
+        """The call's result: from the journal, or else from `action`, once it is stored."""
+        step = self._find(call)
+        if not step.is_made and step.is_model:
+            await self._look_elsewhere(step)
+        value: T
+        if step.is_made:
+            value = self._replay(step)
+            return value
+        await wait(self._permit(step))
+        with self._making(step) as store:
+            stored = store(value := await action())
+        await wait(stored)
+        return value
+
+    def blocking_step(self, call: Call, action: Callable[[], Any]) -> Any:
+        """Like `step`, for code that cannot await."""
+        step = self._find(call)
+        if step.is_made:
+            return self._replay(step)
+        block_on(self._permit(step))
+        with self._making(step) as store:
+            stored = store(value := action())
+        block_on(stored)
+        return value
+
+    def _find(self, call: Call) -> Step:
+        step = Step(call)
+        with self._lock:
+            self._identify(step)
+            earlier = self._entries.get(step.key) or self._spare_for(step)
+        if earlier is not None and not self._is_stale(step, earlier):
+            step.entry = earlier
+        return step
+
+    def _identify(self, step: Step) -> None:
+        if step.is_model:  # requests of one operation may be concurrent, so content counts too
+            step.key = self._numbered(f"{step.path}/{step.content}")
+            return
+        step.key = str(step.path)
+        was_taken = any(key.startswith(f"{SPARE}{step.key}/") for key in self._spares)
+        salt = step.entry["call"] if was_taken else ()
+        step.idempotency_key = codec.fingerprint(self.lease.id, step.path, *salt)
+
+    def _numbered(self, key: str) -> str:
+        self._repeats[key] += 1
+        return f"{key}/{self._repeats[key]}"
+
+    def _is_stale(self, step: Step, earlier: Entry) -> bool:
+        if earlier.get("call") != step.entry.get("call"):
+            raise ConfigError(
+                f"This durable run has reached the {step.call.kind} call {step.call.name}, where "
+                "it made a different call before. Its code must take the same path each time: get "
+                "the time, random numbers and outside data through a tool, and use ai.parallel() "
+                "for concurrency. To give the run up, use ai.runs.cancel."
+            )
+        return False
+
+    def _spare_for(self, step: Step) -> Entry | None:
+        for key in self._spares:
+            if self._is_spare_of(step, key):
+                self._spares.remove(key)
+                return self._entries[key]
+        return None
+
+    def _is_spare_of(self, step: Step, key: str) -> bool:
+        if step.is_model:
+            return f"/{step.content}/" in key
+        return bool(self._entries[key].get("call") == step.entry["call"])
+
+    async def _look_elsewhere(self, step: Step) -> None:
+        """Give the step a reply that is in another journal, if there is one."""
+
+    def _replay(self, step: Step) -> Any:
+        self._met.append(step)
+        return step.replay()
+
+    def _permit(self, step: Step) -> Future[None]:
+        if step.is_effect and not (step.outer and step.outer.call[:2] == step.call[:2]):
+            self._require_live()
+            return self.lease.permit(self._failures_to_store(lambda _: True))
+        if failures := self._failures_to_store(is_outcome_of_effect):
+            return self.lease.write(failures)
+        return GRANTED
+
+    def _failures_to_store(self, is_due: Callable[[Step], bool]) -> Changes:
+        with self._lock:
+            due = [step for step in self._unstored if is_due(step)]
+            self._unstored = [step for step in self._unstored if step not in due]
+            self._entries |= {step.key: step.entry for step in due}
+        return {step.key: step.entry for step in due}
+
+    def _require_live(self) -> None:
+        check_deadline()
+        if self.lease.has_ended:
+            raise CancelError("The caller has left this durable run, so it makes no further call.")
+
+    @contextmanager
+    def _making(self, step: Step) -> Iterator[Callable[[Any], Future[None]]]:
+        """Make the call inside this, and pass its value to what it gives."""
+        outer = POSITION.get(), _RUNNING.get()
+        self.lease.hold()  # before the check, so that no one else starts while this goes on
+        try:
+            self._require_live()
+            if not step.is_model:
+                POSITION.set(Position(step.path))  # what it calls in turn is numbered beneath it
+                _RUNNING.set(step)
+            yield lambda value: self._store(step, value)
+        except Exception as error:
+            if not isinstance(error, _NOT_OUTCOMES) and not self.lease.has_ended:
+                step.raised, step.entry["error"] = error, error_to_data(error)
+                with self._lock:
+                    self._met.append(step)
+                    self._unstored.append(step)
+            raise
+        finally:
+            POSITION.set(outer[0])
+            _RUNNING.set(outer[1])
+            self.lease.drop()
+
+    def _store(self, step: Step, value: Any) -> Future[None]:
+        try:
+            step.entry["value"] = reply_to_data(value) if step.is_model else codec.encode(value)
+        except ConfigError as error:  # the call was made, and must not be made again
+            step.entry["error"] = error_to_data(error)
+            raise
+        finally:
+            with self._lock:
+                self._met.append(step)
+                self._entries[step.key] = step.entry
+            stored = self.lease.write({step.key: step.entry})
+        return stored
+
+    def fail(self, failure: BaseException) -> None:
+        """Let the next try get past `failure`, which has ended this one. No effect is forgotten."""
+        with self._lock:
+            met = list(self._met)
+        causes = [failure, failure.__cause__, failure.__context__]
+        forgotten = [step for step in met if step.raised and step.raised in causes]
+        changes = self._after_forgetting(met, forgotten)
+        blames_replies = isinstance(failure, ValidationError)
+        if not (forgotten or isinstance(failure, AIError | OSError)):
+            # A failure that has come twice of the same replies may be their fault.
+            mark = {"failure": codec.fingerprint(type(failure).__name__, str(failure))}
+            blames_replies = self._entries.get(LAST_FAILURE) == mark
+            changes[LAST_FAILURE] = {"failure": ""} if blames_replies else mark
+        latest = _since_an_effect([step for step in met if step not in forgotten])
+        forgotten += [step for step in latest if blames_replies or step.raised]
+        for operation in (path for error, path in self._blamed if error in causes):
+            forgotten += _since_an_effect([s for s in met if s.path[: len(operation)] == operation])
+            changes.setdefault(LAST_FAILURE, {"failure": ""})
+        changes |= {step.key: None for step in forgotten if step.key in self._entries}
+        if changes:
+            self.lease.write(changes)
+
+    def _after_forgetting(self, met: list[Step], failed: list[Step]) -> Changes:
+        """What was done about a failure has no place in a try without it, yet stays done."""
+        changes: Changes = {}
+        for step in met[met.index(failed[0]) :] if failed else ():
+            if step.is_effect and step not in failed and self._entries.get(step.key) is step.entry:
+                changes |= {step.key: None, f"{SPARE}{step.key}/{step.content}": step.entry}
+        return changes
+
+
+def is_outcome_of_effect(step: Step) -> bool:
+    return step.is_effect and not isinstance(step.raised, builtins.TimeoutError)
+
+
+def _since_an_effect(steps: list[Step]) -> list[Step]:
+    start = max((at + 1 for at, step in enumerate(steps) if step.is_effect), default=0)
+    return steps[start:]
+
+
+GRANTED: Future[None] = Future()
+GRANTED.set_result(None)
+_RUNNING: ContextVar[Step | None] = ContextVar("ail.running_step", default=None)
+JOURNAL: ContextVar[Journal | None] = ContextVar("ail.journal", default=None)
+in_child(Journal, lambda _: JOURNAL.set(None))  # the run stays with the parent
+
+
+def idempotency_key() -> str | None:
+    step = _RUNNING.get()
+    return step.idempotency_key if step else None
+
+
+def begin(journal: Journal) -> None:
+    """Make the current task, or copy of the scopes, a run of its own."""
+    JOURNAL.set(journal)
+    POSITION.set(Position())

@@ -1,0 +1,1 @@
+"""Conversations, the runtime state that they belong to, and people."""

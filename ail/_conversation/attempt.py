@@ -1,0 +1,116 @@
+"""One run of a `retry` block: what it changed, what it wrote, and what it must be told."""
+
+from contextvars import ContextVar
+from typing import NamedTuple, Protocol
+
+from ail._data.fencing import fenced
+from ail._data.transcript import Change
+from ail._position import Path
+from ail._text.prompts import render, sections
+
+
+class Revisable(Protocol):
+    """A conversation, whose changes during an attempt are provisional."""
+
+    def discard(self, changes: list[Change]) -> None: ...
+    async def settle(self, changes: list[Change]) -> None: ...
+
+
+class Draft(NamedTuple):
+    """What one generating call wrote, and its place within the block."""
+
+    place: Path
+    prompt: str
+    output: object
+
+
+class Feedback(NamedTuple):
+    """Why an attempt was rejected. With no `authors`, every generating call is told."""
+
+    text: str
+    authors: list[Draft]
+    other_prompts: frozenset[str]
+
+    def concerns(self, place: Path, prompt: str) -> bool:
+        # The prompt finds a call that has moved, and the place one whose prompt has changed.
+        return not self.authors or any(
+            (
+                prompt == author.prompt
+                and (place == author.place or prompt not in self.other_prompts)
+            )
+            or (place == author.place and prompt not in self.other_prompts)
+            for author in self.authors
+        )
+
+
+class Attempt:
+    def __init__(self, path: Path, feedback: Feedback | None, can_wait: bool) -> None:
+        self.outer = current_attempt()
+        # Whether the outermost block can wait for a store when it makes the changes final.
+        self.can_wait: bool = self.outer.can_wait if self.outer else can_wait
+        self.path = path
+        self.feedback = feedback
+        self.drafts: list[Draft] = []
+        self.changes: dict[Revisable, list[Change]] = {}
+        self.rejected = False
+        self.accepted = False
+
+    def advice(self, path: Path, prompt: str) -> list[str]:
+        """What this and the enclosing blocks have to tell the call at `path`."""
+        advice = self.outer.advice(path, prompt) if self.outer else []
+        if self.feedback and self.feedback.concerns(path[len(self.path) :], prompt):
+            advice.append(self.feedback.text)
+        return advice
+
+    def wrote(self, path: Path, prompt: str, output: object) -> None:
+        self.drafts.append(Draft(path[len(self.path) :], prompt, output))
+        if self.outer:
+            self.outer.wrote(path, prompt, output)
+
+    async def accept(self) -> None:
+        """Make the changes final, or leave that to the enclosing block."""
+        self.accepted = True
+        outer = _undecided(self.outer)
+        for conversation, changes in self.changes.items():
+            if outer is None:
+                await conversation.settle(changes)
+            elif outer.rejected:
+                conversation.discard(changes)
+            else:
+                outer.changes.setdefault(conversation, []).extend(changes)
+
+    def reject(self, error: BaseException) -> Feedback:
+        """Undo the changes, and say what the next attempt should be told."""
+        self.rejected = True
+        for conversation, changes in self.changes.items():
+            conversation.discard(changes)
+        content = getattr(error, "content", None)
+        rejected = "" if content is None else render(content, [])
+        authors = self._authors(rejected)
+        text = sections(
+            ("Rejected Attempt", fenced(rejected)),
+            ("Reason", fenced(str(error) or type(error).__name__)),
+        )
+        others = frozenset(d.prompt for d in self.drafts if not any(d is a for a in authors))
+        return Feedback(f"{text}\nAn earlier attempt was rejected. Correct that.", authors, others)
+
+    def _authors(self, rejected: str) -> list[Draft]:
+        rejected = rejected.strip()
+        texts = [(draft, render(draft.output, []).strip()) for draft in self.drafts if rejected]
+        return [draft for draft, text in texts if text == rejected] or [
+            draft for draft, text in texts if text and (text in rejected or rejected in text)
+        ]
+
+
+ATTEMPT: ContextVar[Attempt | None] = ContextVar("ail.attempt", default=None)
+
+
+def current_attempt() -> Attempt | None:
+    """The attempt that a change made now belongs to. A stream may outlive an accepted one."""
+    return _undecided(ATTEMPT.get())
+
+
+def _undecided(attempt: Attempt | None) -> Attempt | None:
+    while attempt is not None and attempt.accepted:
+        attempt = attempt.outer
+    return attempt

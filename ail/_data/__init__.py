@@ -1,0 +1,1 @@
+"""Plain values: errors, messages, transcripts and results, and their stored forms."""

@@ -1,0 +1,245 @@
+"""What travels between an operation and an agent. All of it is plain, serialisable data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from ail._data.errors import ConfigError
+from ail._data.fencing import fenced
+
+Role = Literal["system", "user", "assistant", "tool", "note", "background", "summary"]
+Finish = Literal["stop", "length", "refusal"]
+JSONSchema = dict[str, Any]
+
+_HEADINGS = {
+    "note": "[Note]",
+    "background": "[Background]",
+    "summary": "[Summary of the conversation so far]",
+}
+
+
+class ToolCall(NamedTuple):
+    """A model's request to run a tool. `arguments` is the JSON text that it wrote."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+class ToolSpec(NamedTuple):
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: JSONSchema
+
+
+class Attachment:
+    """An image or a PDF, with its bytes in base64."""
+
+    __slots__ = ("data", "media_type")
+
+    def __init__(self, media_type: str, data: str) -> None:
+        self.media_type, self.data = media_type, data
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Attachment) and self.data == other.data
+
+    def __hash__(self) -> int:
+        return hash(self.data)
+
+    def __repr__(self) -> str:
+        return f"<{self.media_type}, {len(self.data) * 3 // 4} bytes>"
+
+    def __format__(self, specification: str) -> str:
+        raise ConfigError(
+            'An f-string cannot hold a file. Use a placeholder: "... {photo}", photo=photo.'
+        )
+
+
+class Question(NamedTuple):
+    """What a durable run is waiting to be told. `kind` is confirm or ask_user."""
+
+    id: str
+    kind: str
+    text: str
+
+
+class Run(NamedTuple):
+    """An unfinished durable run. `started` is a `time.time()`, and `running` says if it is live."""
+
+    id: str
+    skill: str
+    user: str | None
+    conversation: str | None
+    name: str | None
+    started: float
+    running: bool
+
+
+class Message(NamedTuple):
+    """One entry of a transcript or a request.
+
+    A transcript also holds a `note` for each decision or extraction, `background` for what was
+    remembered, and a `summary` of what was compacted. These reach the model inside user turns.
+    `native` is the provider's own form of an assistant turn, which some must be sent again.
+    """
+
+    role: Role
+    content: str
+    attachments: tuple[Attachment, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    native: dict[str, Any] | None = None
+
+
+class Usage(NamedTuple):
+    """Tokens of one call. `cached_tokens` is the part of `input_tokens` read from a cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+class Checkpoint(NamedTuple):
+    """A stateful agent's own snapshot, and the start of a transcript that it stands for.
+
+    It is only a cache, and is never stored: without it the transcript is replayed.
+    """
+
+    agent: object
+    system: str | None
+    covers: tuple[Message, ...]
+    snapshot: object
+
+    def fits(self, history: tuple[Message, ...]) -> bool:
+        return history[: len(self.covers)] == self.covers
+
+
+@dataclass(slots=True)
+class Request:
+    """One call to a model. Agents read `messages`, and the options for features they support.
+
+    `choices` are the possible replies to a decision; an agent that can should fill in
+    `Reply.logprobs` for them. `items` are the options or documents that the prompt lists, in its
+    order, and `among` all those of the operation, which may take several requests. `sample`
+    asks for a random reply rather than the likeliest.
+    """
+
+    operation: str
+    system: str
+    turns: tuple[Message, ...]
+    history: tuple[Message, ...] = ()
+    model: str = ""
+    schema: JSONSchema | None = None
+    tools: tuple[ToolSpec, ...] = ()
+    choices: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    prefill: str | None = None
+    sample: bool = False
+    max_tokens: int | None = None
+    has_user: bool = False
+    features: frozenset[str] = frozenset()  # those of the agent that it was built for
+    checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
+    among: Sequence[str] = field(default=(), repr=False, compare=False)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The whole chat, with only the roles system, user, assistant and tool."""
+        return [Message("system", self.system), *as_chat(self.history + self.turns)]
+
+
+@dataclass(slots=True)
+class Reply:
+    """A model's answer. `logprobs` has one log-probability for each of the request's choices."""
+
+    text: str = ""
+    finish: Finish = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
+    logprobs: tuple[float, ...] = ()
+    usage: Usage | None = None
+    model: str = ""
+    native: dict[str, Any] | None = None
+    checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
+
+
+def request_to_data(request: Request) -> dict[str, Any]:
+    """What identifies a request, as JSON data. Journals and cassettes depend on this form."""
+    messages = [
+        [
+            m.role,
+            m.content,
+            *([_digest(f) for f in m.attachments]),
+            *([c.name, c.arguments] for c in m.tool_calls),
+        ]
+        for m in request.messages
+    ]
+    options = {
+        "model": request.model,
+        "schema": request.schema,
+        "tools": [list(t) for t in request.tools],
+        "choices": list(request.choices),
+        "prefill": request.prefill,
+    }
+    return {"operation": request.operation, "messages": messages} | {
+        k: v for k, v in options.items() if v
+    }
+
+
+def _digest(file: Attachment) -> str:
+    import hashlib
+
+    return f"{file.media_type} {hashlib.sha256(file.data.encode()).hexdigest()}"
+
+
+def reply_to_data(reply: Reply) -> dict[str, Any]:
+    names = ("text", "finish", "tool_calls", "logprobs", "usage", "model", "native")
+    return {name: value for name in names if (value := getattr(reply, name))}
+
+
+def reply_from_data(data: dict[str, Any]) -> Reply:
+    calls = tuple(ToolCall(*call) for call in data.get("tool_calls", ()))
+    usage = Usage(*data["usage"]) if "usage" in data else None
+    logprobs = tuple(data.get("logprobs", ()))
+    return replace(Reply(**data), tool_calls=calls, logprobs=logprobs, usage=usage)
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters to a token, and one token for each other character."""
+    wide = 0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore"))
+    return wide + (len(text) - wide + 3) // 4
+
+
+def as_chat(entries: tuple[Message, ...]) -> list[Message]:
+    """Fold notes, background and summaries into the user turn that follows them."""
+    chat: list[Message] = []
+    waiting: list[Message] = []
+    for entry in entries:
+        if entry.role in _HEADINGS:
+            waiting.append(entry)
+        elif waiting and entry.role == "user":
+            parts: list[str] = []
+            files: tuple[Attachment, ...] = ()
+            for each in (*waiting, entry):
+                text = entry.content if each is entry else _section(each)
+                parts.append(_renumbered(text, len(files)) if files and each.attachments else text)
+                files += each.attachments
+            chat.append(Message("user", "\n\n".join(parts), files))
+            waiting = []
+        else:
+            chat.append(entry)
+    return chat
+
+
+def _renumbered(text: str, earlier: int) -> str:
+    return re.sub(r"(?<=\(attachment )\d{1,4}(?=\))", lambda n: str(int(n[0]) + earlier), text)
+
+
+def _section(entry: Message) -> str:
+    # A note is made of sections whose values are fenced already.
+    body = entry.content if entry.role == "note" else fenced(entry.content)
+    return f"{_HEADINGS[entry.role]}\n{body}"

@@ -1,1 +1,0 @@
-"""What model calls may spend, and how fast."""

@@ -1,0 +1,284 @@
+"""`AsyncRuntime`, and the conversations that it opens."""
+
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
+from types import TracebackType
+from typing import Any, Literal, NoReturn, Self, TypeVar, Unpack, overload
+
+from ail._blocks import context
+from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
+from ail._blocks.map import Map
+from ail._blocks.parallel import Parallel
+from ail._blocks.verbs import AsyncVerbs
+from ail._concurrency.iterators import AsyncFeed
+from ail._conversation import people as _people
+from ail._conversation.conversation import Conversation
+from ail._data.errors import ConfigError
+from ail._data.messages import Message
+from ail._memory.api import AsyncMemory
+from ail._operations.base import Operation
+from ail._operations.run import run
+from ail._operations.stream import stream
+from ail._runtime import skills as _skills
+from ail._runtime.archive import AsyncArchive
+from ail._runtime.base import BaseRuntime
+from ail._runtime.inbox import AsyncInbox
+from ail._text.prompts import OMITTED
+from ail._tools.mcp import MCPServer
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+
+class _AsyncCalls(AsyncVerbs):
+    """What a runtime and a conversation can both be asked to do."""
+
+    def _current(self) -> Conversation:
+        raise NotImplementedError
+
+    def _run(self, operation: Operation[T]) -> Awaitable[T]:
+        return run(self._current(), operation)
+
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, type: None = None, **values: object
+    ) -> AsyncFeed[str]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: object, **values: object
+    ) -> AsyncFeed[Any]: ...
+    def stream(
+        self, prompt: str = OMITTED, /, type: object = None, **values: object
+    ) -> AsyncFeed[Any]:
+        """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
+        list, and last of all the validated value.
+
+        It keeps the scopes that it was made in, and is recorded only once it is read to its end.
+        """
+        return AsyncFeed(stream(self._current(), prompt, type, values))
+
+    @property
+    def memory(self) -> AsyncMemory:
+        """Facts that outlast a conversation."""
+        return AsyncMemory(self._current)
+
+    @property
+    def user(self) -> str | None:
+        """The user being served, if any. The model cannot set it."""
+        return self._current().settings.user
+
+    async def ask_user(self, prompt: object) -> str:
+        """Ask the person a question and wait for the answer."""
+        return await _people.ask_user(self._current(), prompt)
+
+    async def confirm(self, message: object) -> bool:
+        """Wait for the person's clear yes. Anything else raises `CancelError`."""
+        return await _people.confirm(self._current(), message)
+
+    async def show(self, message: object) -> None:
+        """Tell the person something."""
+        await _people.show(self._current(), message)
+
+
+class AsyncConversation(_AsyncCalls):
+    """A history that every verb called on this object reads and adds to."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+
+    def _current(self) -> Conversation:
+        return self._conversation
+
+    @property
+    def history(self) -> list[Message]:
+        """The transcript as the model will next see it."""
+        return context.history(self._current())
+
+    async def remember(self, content: object) -> None:
+        """Add background that is not a turn, and that `compact` keeps."""
+        await context.remember(self._current(), content)
+
+    async def reset(self) -> None:
+        """Forget everything but the system text."""
+        await context.reset(self._current())
+
+    async def save(self) -> Snapshot:
+        """The history as it is now, for `restore`."""
+        return await context.save(self._current())
+
+    async def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a saved history."""
+        await context.restore(self._current(), snapshot)
+
+    async def compact(self) -> None:
+        """Replace the turns with a summary of them."""
+        await context.compact(self._current())
+
+
+class AsyncAgentView(AsyncConversation):
+    """`ai.agent`: all six methods of an agent, over a conversation of its own."""
+
+    async def send(self, message: str) -> str:
+        """Send a message after those sent before, and return the reply."""
+        return await self.ask(message)
+
+
+class _AsyncContext:
+    def __init__(self, block: ContextBlock) -> None:
+        self._block = block
+
+    async def __aenter__(self) -> AsyncConversation:
+        return AsyncConversation(await self._block.enter())
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._block.exit()
+
+    def __enter__(self) -> NoReturn:
+        raise ConfigError("With AsyncRuntime, write `async with ai.context():`.")
+
+    def __exit__(self, *exception: object) -> None: ...
+
+
+class AsyncRuntime(_AsyncCalls, BaseRuntime):
+    """The async API. One runtime can serve a whole process, on asyncio or trio."""
+
+    def _current(self) -> Conversation:
+        return self._engine.current()
+
+    @property
+    def agent(self) -> AsyncAgentView:
+        """The agent with `send`, `reset`, `remember`, `save`, `restore` and `compact`."""
+        return AsyncAgentView(self._engine.agent_conversation())
+
+    def context(
+        self, system: str = "", model: str = "", **options: Unpack[Options]
+    ) -> _AsyncContext:
+        """A block in which every `ai.*` call shares one history."""
+        return _AsyncContext(ContextBlock(self._engine, system, model, options))
+
+    def conversation(
+        self, system: str = "", model: str = "", **options: Unpack[Options]
+    ) -> AsyncConversation:
+        """Like `context`, as a plain object with every verb. It affects no other call."""
+        return AsyncConversation(open_conversation(self._engine, system, model, options))
+
+    @property
+    def conversations(self) -> AsyncArchive:
+        """Lists, reads and deletes stored conversations."""
+        return AsyncArchive(self._engine)
+
+    async def erase_user(self, user: str) -> None:
+        """Delete all that the SDK keeps for a user."""
+        await self._engine.erase_user(user)
+
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], Awaitable[T]],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: Literal[False] = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], Awaitable[T]],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T | Exception]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], T],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: Literal[False] = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[Item], T],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[T | Exception]: ...
+    def map(
+        self,
+        function: Callable[[Item], Any],
+        items: Iterable[Item] | AsyncIterable[Item],
+        limit: int = 8,
+        *,
+        return_exceptions: bool = False,
+        progress: bool | None = None,
+        job: str | None = None,
+    ) -> AsyncFeed[Any]:
+        """Yield `function(item)` for each item, in order, running up to `limit` at a time.
+
+        Args:
+            return_exceptions: yield an item's exception in its place, instead of raising it.
+            progress: show a bar. The default is to on a terminal and in a notebook.
+            job: a name under which the store keeps the calls, to resume it or share it.
+        """
+        return AsyncFeed(
+            Map(self._current(), function, items, limit, return_exceptions, progress, job)
+        )
+
+    @property
+    def questions(self) -> AsyncInbox:
+        """Lists and answers the questions that durable runs are waiting on."""
+        return AsyncInbox(self._engine)
+
+    @property
+    def runs(self) -> _skills.AsyncRuns:
+        """Lists unfinished durable runs, and gives them up."""
+        return _skills.AsyncRuns(self._engine)
+
+    async def resume(self) -> list[Any]:
+        """Carry on every interrupted durable run. Returns their results or exceptions."""
+        return await _skills.resume(self._engine)
+
+    def mcp(
+        self,
+        server: object,
+        *,
+        allow: Iterable[str] | None = None,
+        confirm: bool | Iterable[str] = False,
+        prefix: str = "",
+    ) -> MCPServer:
+        """A block that connects to an MCP server, and gives its tools for `context(tools=[...])`.
+
+        Args:
+            server: a URL, a command as a list of words, or whatever the `mcp` client takes.
+            allow: the names of the only tools to offer.
+            confirm: True, or the names of the tools, for which the person must approve each call.
+            prefix: put before each name, to keep two servers' tools apart.
+        """
+        return MCPServer(server, allow, confirm, prefix, None)
+
+    def parallel(self) -> Parallel:
+        """A block whose `p.*` calls run concurrently when it ends."""
+        return Parallel(self._engine, None)
+
+    async def aclose(self) -> None:
+        """Close the agent's connections and the store."""
+        await self._engine.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

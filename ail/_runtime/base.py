@@ -1,0 +1,149 @@
+"""What the two runtimes share word for word: construction, decorators and the plain blocks."""
+
+import builtins
+import os
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
+
+from ail._blocks.frames.caller import Caller
+from ail._blocks.retry import Errors, Retry
+from ail._blocks.timeout import Duration, Timeout
+from ail._calls.budget import Budget
+from ail._calls.direct_calls import journalled
+from ail._calls.journal import idempotency_key
+from ail._calls.prices import Prices
+from ail._calls.tracing.trace import Trace
+from ail._concurrency.execution import drive
+from ail._conversation.engine import Engine
+from ail._conversation.people import UI
+from ail._data.errors import ConfigError, ValidationError
+from ail._memory.search import Embedder
+from ail._operations.decision import Decisions
+from ail._runtime.skills import durable_skill
+from ail._text.schema import register
+from ail._tools.tools import Tool, make_plugin, mark_tool
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _no_loop(_: object) -> NoReturn:
+    raise ConfigError("With AsyncRuntime, enter this block with `async with`.")
+
+
+class BaseRuntime:
+    _may_block: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        agent: object = None,
+        *,
+        agent_factory: Callable[[], object] | None = None,
+        ui: UI | None = None,
+        store: str | os.PathLike[str] | None = None,
+        embedder: Embedder | None = None,
+        rate: str | Sequence[str] | None = None,
+    ) -> None:
+        """
+        Args:
+            agent: any object with `send(message) -> str`, blocking or async, or a `ChatAgent`.
+            agent_factory: in place of `agent`, makes a fresh one for each call.
+            ui: where `ask_user`, `confirm` and `show` go. The default is the terminal.
+            store: a SQLite path or a PostgreSQL URL, for `context(id=...)` and for memory.
+            embedder: lets `memory.search` compare meanings without calling the agent.
+            rate: a limit on model calls, such as "500/m" or "500/m, 200k tokens/m".
+        """
+        self._engine = Engine(agent, agent_factory, ui, store, embedder, rate)
+
+    @staticmethod
+    def _drive(coroutine: Coroutine[Any, Any, T]) -> T:
+        return drive(coroutine, _no_loop)
+
+    def retry(self, max: int = 3, on: Errors = ValidationError) -> Retry:
+        """Run a block up to `max` times, rolling the conversation back after each `on` error.
+
+        Use it as `with ai.retry():`, as `@ai.retry()`, or as `for attempt in ai.retry():` with
+        `with attempt:` inside. Side effects of the block are repeated too.
+        """
+        return Retry(max, on, self._drive, self._may_block)
+
+    def timeout(self, duration: Duration) -> Timeout:
+        """A block whose calls raise `ail.TimeoutError` once `duration`, such as "30s", is up."""
+        return Timeout(duration)
+
+    def budget(
+        self,
+        calls: int | None = None,
+        tokens: int | None = None,
+        cost: float | None = None,
+        prices: Prices | None = None,
+    ) -> Budget:
+        """A block that tallies its model calls, and raises `BudgetError` once a cap is spent.
+
+        `prices` is (input, output) per million tokens, or a dict of those by model. Without it,
+        `cost` is in US dollars at published prices.
+        """
+        return Budget(self._engine.agent, calls, tokens, cost, prices)
+
+    def trace(self) -> Trace:
+        """A block that records every block, prompt, reply, re-ask and tool call in it."""
+        return Trace()
+
+    @property
+    def idempotency_key(self) -> str | None:
+        """In a durable run, a key for the current tool call. A repeat of the call has the same."""
+        return idempotency_key()
+
+    def decisions(self) -> Decisions:
+        """A block that lists each judge, pick and validate made in it, with its probability."""
+        return Decisions()
+
+    @overload
+    def tool(self, function: F, /, *, confirm: bool = False) -> F: ...
+    @overload
+    def tool(self, /, *, confirm: bool = False) -> Callable[[F], F]: ...
+    def tool(self, function: F | None = None, /, *, confirm: bool = False) -> F | Callable[[F], F]:
+        """Offer a function to `act`. With `confirm`, the person must approve a model's calls."""
+
+        def decorate(function: F) -> F:
+            tool = Tool(function, confirm=confirm, scope=Caller().local_types())
+            if self._engine.has_store:
+                function = tool.function = journalled(self._engine.user, function, tool.name)
+            self._engine.register(tool)
+            mark_tool(tool)
+            return function
+
+        return decorate if function is None else decorate(function)
+
+    @overload
+    def skill(self, function: F, /, *, durable: bool = False) -> F: ...
+    @overload
+    def skill(self, /, *, durable: bool = False) -> Callable[[F], F]: ...
+    def skill(self, function: F | None = None, /, *, durable: bool = False) -> F | Callable[[F], F]:
+        """Mark a function made of `ai.*` calls. `act` sees it only in `context(tools=[...])`.
+
+        A `durable` skill journals its steps in the store. Until its caller has the result, the
+        same call, or `ai.resume()`, carries on from there.
+        """
+
+        def decorate(function: F) -> F:
+            if durable:
+                function = durable_skill(
+                    self._engine, function, self._drive if self._may_block else None
+                )
+            mark_tool(Tool(function, scope=Caller().local_types()))
+            return function
+
+        return decorate if function is None else decorate(function)
+
+    def plugin(self, cls: builtins.type[T], /) -> T:
+        """Replace a class with its one instance, whose methods `context(tools=[...])` can offer."""
+        wrap = partial(journalled, self._engine.user) if self._engine.has_store else None
+        instance: T = make_plugin(cls, wrap)
+        return instance
+
+    @dataclass_transform()
+    def type(self, cls: builtins.type[T], /) -> builtins.type[T]:
+        """Make a class a dataclass, for `extract` and `eval`."""
+        return register(cls, Caller().local_types())

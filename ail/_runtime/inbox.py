@@ -1,0 +1,32 @@
+"""`ai.questions` on the async runtime."""
+
+from ail._concurrency.execution import blocking, revocable
+from ail._conversation.engine import Engine
+from ail._data.errors import ConfigError
+from ail._data.messages import Question
+from ail._data.names import check_name
+
+
+class AsyncInbox:
+    """The questions that durable runs are waiting on, for `user`: by default the context's."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._database = engine.require_store().database
+        from ail._store.questions import Questions
+
+        self._questions = Questions(self._database)
+
+    async def answer(self, id: str, answer: str | bool, user: str | None = None) -> bool:
+        """Answer with text, or a bool for `confirm`. False if the user has no such question."""
+        if not isinstance(answer, str | bool):
+            raise ConfigError(f"An answer is a str or a bool, not {type(answer).__name__}.")
+        owner = self._engine.acting_for(user) or ""
+        return await revocable(
+            self._questions.answer, owner, check_name("id", id), answer, owner=self._database
+        )
+
+    async def list(self, user: str | None = None) -> list[Question]:
+        """Each has `id`, `kind` (confirm or ask_user) and `text`. The oldest is first."""
+        owner = self._engine.acting_for(user) or ""
+        return await blocking(self._questions.waiting, owner, owner=self._database)

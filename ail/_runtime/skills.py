@@ -1,0 +1,97 @@
+"""Durable skills as users meet them: the decorator, `ai.resume` and `ai.runs`."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar, cast
+
+from ail._blocks.map import Map
+from ail._calls.journal import JOURNAL
+from ail._concurrency.execution import is_async, wait
+from ail._concurrency.iterators import END
+from ail._conversation.engine import Engine
+from ail._data import codec
+from ail._data.errors import ConfigError
+from ail._data.messages import Run
+from ail._data.names import check_name
+from ail._tools.tools import redefines
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def durable_skill(
+    engine: Engine, function: F, drive: Callable[[Coroutine[Any, Any, Any]], Any] | None
+) -> F:
+    engine.require_store()
+    from ail._durable.skill import call_durably
+
+    name = function.__qualname__
+    if drive is None and not is_async(function):
+        raise ConfigError(f"With AsyncRuntime, the durable skill {name} must be `async def`.")
+    if name in engine.durable_skills and not redefines(function, engine.durable_skills[name]):
+        raise ConfigError(
+            f"Two durable skills are named {name!r}. Runs are resumed by name, so rename one."
+        )
+    engine.durable_skills[name] = function
+    codec.learn_classes(function)
+
+    # Called from a durable run or a job, it is simply part of that run.
+    @functools.wraps(function)
+    def blocking(*args: Any, **kwargs: Any) -> Any:
+        assert drive is not None
+        return (
+            function(*args, **kwargs)
+            if JOURNAL.get()
+            else drive(call_durably(engine, name, args, kwargs))
+        )
+
+    @functools.wraps(function)
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        return await (
+            function(*args, **kwargs) if JOURNAL.get() else call_durably(engine, name, args, kwargs)
+        )
+
+    return cast(F, awaiting if is_async(function) else blocking)
+
+
+async def resume(engine: Engine) -> list[Any]:
+    runs = await _unfinished(engine, engine.acting_for(None))
+    from ail._durable import skill
+
+    async def carry_on(run: Run) -> Any:
+        return await skill.Run(engine, run.id, run.user).carry_on()
+
+    runs = [run for run in runs if run.skill in engine.durable_skills]
+    outcomes = Map(engine.current(), carry_on, runs, len(runs) or 1, True, False, None)
+    results = []
+    while (result := await outcomes.next()) is not END:
+        results.append(result)
+    return [result for result in results if result is not skill.SKIPPED]
+
+
+async def _unfinished(engine: Engine, user: str | None) -> list[Run]:
+    store = engine.require_store()
+    from ail._store.runs import unfinished
+
+    return await wait(store.clerk.submit(lambda connection: unfinished(connection, store, user)))
+
+
+class AsyncRuns:
+    """The unfinished durable runs of `user`, who is by default the current context's."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def cancel(self, id: str, user: str | None = None) -> bool:
+        """Give a run up: it starts no further tool, and the same call starts a new run.
+
+        False if there is no such run, or it is not this user's.
+        """
+        clerk, owner = self._engine.require_store().clerk, self._engine.acting_for(user)
+        from ail._store.runs import give_up
+
+        check_name("id", id)
+        return await wait(clerk.submit(lambda connection: give_up(connection, id, owner)))
+
+    async def list(self, user: str | None = None) -> list[Run]:
+        """The oldest is first."""
+        return await _unfinished(self._engine, self._engine.acting_for(user) or "")

@@ -1,0 +1,1 @@
+"""Prompts out and values in. A reader gives a reply's one meaning, or why it has none."""

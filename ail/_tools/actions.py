@@ -1,0 +1,143 @@
+"""Reads a tool call, or a final answer."""
+
+from typing import Any, NamedTuple
+
+from ail._data.errors import UnreadableError
+from ail._data.messages import Reply
+from ail._data.patterns import regex
+from ail._text import phrases
+from ail._text.conform import Source
+from ail._text.escapes import with_copied_backslashes
+from ail._text.loose_json import find_json
+from ail._text.prompts import render
+from ail._text.text import folded, read_text
+from ail._tools.tools import Tool, Toolbox
+from ail._tools.written_calls import (
+    ARGUMENT_KEYS,
+    NAME_KEYS,
+    Written,
+    is_templated,
+    written_calls,
+)
+
+_CALL_CHANNEL = "<|channel|>commentary to="
+_FENCE = regex(r"```\w*+\s*+\Z")
+_CLAUSE_END = regex(r"[.!,;。]\s*+(?=\S)|\n")
+_CALL_ALONE = "to call a tool, send the call and nothing else; to answer, leave the call out"
+
+
+class Intent(NamedTuple):
+    """A tool call whose arguments have been validated."""
+
+    tool: Tool
+    arguments: dict[str, Any]
+
+
+def read_action(reply: str, toolbox: Toolbox, source: str = "") -> str | list[Intent]:
+    """The reply to the specification's frame: one call, or an answer. `source` is the task."""
+    text = _spoken(reply)
+    # A model may fall back on the form that it was trained on.
+    if is_templated(text) and (written := written_calls(text, toolbox, source)):
+        return _meant(written, toolbox, source)
+    values, prose = find_json(with_copied_backslashes(reply, source))
+    action = _sole_action(values)
+    if not _name_in(action):
+        answer = action["answer"]
+        return read_answer(getattr(answer, "literal", None) or render(answer), toolbox)
+    if phrases.HESITATION.search(folded(prose)):
+        raise UnreadableError('it must be the call alone, or else {"answer": "..."}')
+    return [_intent_in(action, toolbox, source)]
+
+
+def _sole_action(values: list[Any]) -> dict[str, Any]:
+    objects = [
+        each
+        for value in values
+        for each in (value if type(value) is list else [value])
+        if type(each) is dict
+    ]
+    if not objects:
+        raise UnreadableError("it is not a JSON object")
+    action = objects[0]
+    is_series = any(type(value) is list and len(value) > 1 for value in values)
+    is_both = _name_in(action) and action.get("answer")
+    if is_series or is_both or any(other != action for other in objects):
+        raise UnreadableError("it must hold one tool call or one answer")
+    if not _name_in(action) and action.get("answer") in (None, "..."):
+        raise UnreadableError('it needs either "tool" and "args", or "answer"')
+    return action
+
+
+def read_native_action(reply: Reply, toolbox: Toolbox, source: str = "") -> str | list[Intent]:
+    """The reply of a model that was offered tools natively."""
+    if reply.tool_calls:
+        return [intent_of(call.name, call.arguments, toolbox, source) for call in reply.tool_calls]
+    text = _spoken(reply.text)
+    written = written_calls(text, toolbox, source)
+    return text if written is None else _meant(written, toolbox, source)
+
+
+def read_answer(reply: str, toolbox: Toolbox) -> str:
+    """A final answer, which a tool call never is."""
+    answer = read_text(reply)
+    if written_calls(answer, toolbox):
+        raise UnreadableError("an answer must be in words, with no tool call in it")
+    return answer
+
+
+def _spoken(reply: str) -> str:
+    """The reply without its reasoning, which gpt-oss ends with a call instead of an answer."""
+    is_call = reply.startswith(("<|channel|>", "<|start|>")) and "<|channel|>final" not in reply
+    return reply[at:] if is_call and (at := reply.find(_CALL_CHANNEL)) >= 0 else read_text(reply)
+
+
+def _meant(written: Written, toolbox: Toolbox, source: str) -> list[Intent]:
+    """The calls, if they stand alone or are announced. Any other words may be disowning them."""
+    before = _FENCE.sub("", written.before).rstrip(" ")
+    words = folded(before)
+    last = _CLAUSE_END.split(words[-400:])[-1]
+    is_announced = (
+        phrases.ANNOUNCES.search(words[-400:])
+        and not phrases.WITHHOLDS.search(last)
+        and not phrases.HESITATION.search(words)
+        and not before.endswith(("`", '"', "'", "“", ">", "?", "？"))
+    )
+    if written.after.strip(".。 \n") or (before.strip() and not is_announced):
+        raise UnreadableError(_CALL_ALONE)
+    intents = [_intent_in(call, toolbox, source) for call in written.calls]
+    if any(intent in intents[:at] for at, intent in enumerate(intents)):
+        raise UnreadableError("it makes the same call twice")
+    return intents
+
+
+def _name_in(action: dict[str, Any]) -> Any:
+    keys = NAME_KEYS if action.keys() & set(ARGUMENT_KEYS) else ("tool", "name")
+    return next((action[key] for key in keys if key in action), None)
+
+
+def _intent_in(action: dict[str, Any], toolbox: Toolbox, source: str) -> Intent:
+    given = [action[key] for key in ARGUMENT_KEYS if key in action]
+    strays = action.keys() - {"tool", "name", "answer", *ARGUMENT_KEYS}
+    if len(given) > 1 or (strays and not given):
+        raise UnreadableError('the arguments belong in "args"')
+    intent = intent_of(str(_name_in(action)), given[0] if given else None, toolbox, source)
+    if strays and strays & intent.tool.spec.parameters.get("properties", {}).keys():
+        raise UnreadableError('the arguments belong in "args"')
+    return intent
+
+
+def intent_of(name: str, arguments: object, toolbox: Toolbox, source: str = "") -> Intent:
+    tool = toolbox.find(name.strip()) or toolbox.find(name.strip().removeprefix("functions."))
+    if tool is None:
+        names = ", ".join(each.name for each in toolbox.tools)
+        raise UnreadableError(f"there is no tool {name[:80]!r}; the tools are {names}")
+    if isinstance(arguments, str):
+        values, prose = find_json(with_copied_backslashes(arguments.strip() or "{}", source))
+        if len(values) != 1 or prose.strip():
+            raise UnreadableError(f"the arguments of {tool.name} are not one JSON object")
+        arguments = values[0]
+    try:
+        said = Source(f"{source}\n{tool.description}")
+        return Intent(tool, tool.target.build({} if arguments is None else arguments, said))
+    except UnreadableError as error:
+        raise UnreadableError(f"the arguments of {tool.name} are wrong: {error}") from None

@@ -1,0 +1,236 @@
+"""Functions as tools: their names, their argument schemas, and the set that `act` offers."""
+
+import builtins
+import functools
+import hashlib
+import inspect
+import re
+import typing
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Annotated, Any, NotRequired
+
+from ail._calls.direct_calls import held_by
+from ail._concurrency.execution import is_async
+from ail._data.errors import ConfigError
+from ail._data.messages import ToolSpec
+from ail._data.patterns import regex
+from ail._text.schema import OutputSchema, for_pydantic, make_target
+
+_PLUGIN_MARK = "_ail_plugin"
+_TOOL_MARK = "_ail_tool"
+# What stands before a class's name. A string is matched too, in order to keep it whole.
+_MODULE_PATH = regex(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\b(?:\w+\.|<locals>\.)+(?=[A-Z])""")
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class Tool:
+    """A function that a model may call. Its schema is worked out when it is first offered."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        name: str = "",
+        confirm: bool = False,
+        scope: dict[str, Any] | None = None,
+    ) -> None:
+        self.function = function
+        self.original = function  # `function` may be wrapped later, to journal its calls
+        self.name = name or getattr(function, "__name__", "")
+        if (
+            not callable(function)
+            or not self.name.replace(".", "_").replace("-", "_").isidentifier()
+        ):
+            raise ConfigError(f"A tool must be a named function, and {function!r} is not.")
+        self.description = inspect.getdoc(function) or ""
+        self.confirm = confirm
+        self.awaits = is_async(function)
+        self.scope = scope or {}
+
+    @functools.cached_property
+    def wire_name(self) -> str:
+        """The name within what providers allow: 64 ASCII letters, digits, `_` and `-`."""
+        plain = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)
+        if self.name.isascii() and len(plain) <= 64:
+            return plain
+        return f"{plain[:55]}_{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+
+    @functools.cached_property
+    def held(self) -> list[Any]:
+        return held_by(self.function)
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        """With only the parameters' annotations evaluated: a model needs no more."""
+        source = inspect.unwrap(self.function)
+        names = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or builtins)
+        try:
+            signature = inspect.signature(self.function)
+            parameters = [
+                p.replace(annotation=eval(p.annotation, names, self.scope))
+                if isinstance(p.annotation, str)
+                else p
+                for p in signature.parameters.values()
+            ]
+            return signature.replace(parameters=parameters)
+        except (AttributeError, NameError, SyntaxError, TypeError, ValueError) as error:
+            raise ConfigError(f"The signature of {self.name} cannot be read: {error}.") from error
+
+    @functools.cached_property
+    def target(self) -> OutputSchema:
+        from pydantic import ConfigDict, Field
+        from pydantic.fields import FieldInfo
+        from typing_extensions import TypedDict
+
+        fields: dict[str, Any] = {}
+        for name, parameter in self._signature.parameters.items():
+            if parameter.kind in _VARIADIC:
+                continue
+            hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+            hint = for_pydantic(hint)
+            if description := _documented(name, self.description):
+                hint = Annotated[hint, Field(description=description)]
+            if isinstance(parameter.default, FieldInfo):
+                hint = Annotated[hint, parameter.default]
+            elif parameter.default is not parameter.empty:
+                hint = NotRequired[hint]
+            fields[name] = hint
+        arguments = typing.cast(Any, TypedDict)(self.wire_name, fields)
+        arguments.__pydantic_config__ = ConfigDict(extra="forbid")
+        return make_target(arguments, f"A parameter of {self.name}")
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.wire_name, self.description, self.target.as_object)
+
+    @functools.cached_property
+    def listing(self) -> str:
+        """The signature and docstring, with the schema of any type that a name does not explain."""
+        signature = _MODULE_PATH.sub(r"\1", str(self._signature))
+        lines = [f"{self.name}{signature}", self.description]
+        if "$defs" in self.target.schema:
+            lines.append(f"Arguments: {self.target.text}")
+        return "\n".join(filter(None, lines))
+
+    def bound(self, arguments: dict[str, Any]) -> Callable[[], Any]:
+        named = dict(arguments)
+        leading = [p for p in self._signature.parameters.values() if p.kind is p.POSITIONAL_ONLY]
+        return functools.partial(
+            self.function, *[named.pop(p.name, p.default) for p in leading], **named
+        )
+
+
+def _documented(name: str, docstring: str) -> str:
+    """A parameter's description in a Google, Sphinx or NumPy docstring."""
+    more = r"(?:\n\1[ \t]+\S.*)"
+    for pattern in (
+        rf"^( *):param (?:[^:\n]+ )?{name}:(.*{more}*)",
+        rf"^( *){name} : .*({more}+)",
+        rf"^( +){name}(?: ?\([^\n]*?\))?[:：](.*{more}*)",
+    ):
+        if found := re.search(pattern, docstring, re.MULTILINE):
+            return " ".join(found[2].split())
+    return ""
+
+
+class Toolbox:
+    """An immutable set of tools with distinct names."""
+
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self._named: dict[str, Tool] = {}
+        self.tools: list[Tool] = []
+        for tool in tools:
+            rival = self._named.get(tool.wire_name)
+            if rival is None:
+                self._named[tool.name] = self._named[tool.wire_name] = tool
+                self.tools.append(tool)
+            elif rival.function != tool.function:
+                raise ConfigError(
+                    f"Two tools are named {tool.name!r}. Rename one. To give a request tools of "
+                    "its own, pass them undecorated to ai.context(tools=[...])."
+                )
+
+    def find(self, name: str) -> Tool | None:
+        if name in self._named:
+            return self._named[name]
+        alike = {tool for key, tool in self._named.items() if key.casefold() == name.casefold()}
+        return alike.pop() if len(alike) == 1 else None
+
+    def with_tool(self, tool: Tool) -> "Toolbox":
+        """These tools and one more, which replaces an earlier definition at module level."""
+        rival = self._named.get(tool.wire_name)
+        if rival and (rival.original == tool.original or redefines(tool.function, rival.function)):
+            return Toolbox(tool if each is rival else each for each in self.tools)
+        return Toolbox([*self.tools, tool])
+
+    @functools.cached_property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return tuple(tool.spec for tool in self.tools)
+
+    @functools.cached_property
+    def listing(self) -> str:
+        return "\n".join(f"{number}. {tool.listing}" for number, tool in enumerate(self.tools, 1))
+
+
+def redefines(new: Any, old: Any) -> bool:
+    return all(
+        inspect.isfunction(each)
+        and each.__qualname__ == each.__name__
+        and each.__module__ == new.__module__
+        for each in (new, old)
+    )
+
+
+def mark_tool(tool: Tool) -> Tool:
+    """Let the function carry its tool, so that `confirm` holds wherever it is offered."""
+    with suppress(AttributeError):  # a bound method or a builtin; its runtime still knows it
+        setattr(tool.function, _TOOL_MARK, tool)
+    return tool
+
+
+def make_plugin(cls: type[Any], wrap: Callable[[Any, str], Any] | None) -> Any:
+    """The one instance of a plugin class, with each public method passed through `wrap`."""
+    try:
+        inspect.signature(cls).bind()
+    except TypeError as error:
+        raise ConfigError(f"@ai.plugin needs a class that takes no arguments: {error}.") from error
+    setattr(cls, _PLUGIN_MARK, True)
+    instance = cls()
+    if wrap is not None and hasattr(instance, "__dict__"):
+        for name in _methods(cls):
+            vars(instance)[name] = wrap(getattr(instance, name), f"{cls.__name__}.{name}")
+    return instance
+
+
+def _methods(kind: type) -> list[str]:
+    routines = inspect.getmembers(kind, inspect.isroutine)
+    return [name for name, member in routines if callable(member) and not name.startswith("_")]
+
+
+def toolbox_of(offered: Iterable[object], registered: Toolbox) -> Toolbox:
+    """The tools in a list of functions, skills and plugins."""
+    if not isinstance(offered, Iterable) or isinstance(offered, str):
+        raise ConfigError("`tools` must be a list of functions, skills or plugins.")
+    return Toolbox(tool for each in offered for tool in _tools_in(each, registered))
+
+
+def _tools_in(offered: Any, registered: Toolbox) -> list[Tool]:
+    if isinstance(offered, Toolbox):
+        return offered.tools
+    kind = type(offered)
+    if not getattr(kind, _PLUGIN_MARK, False):
+        return [_tool_for(offered, "", registered)]
+    return [
+        _tool_for(getattr(offered, n), f"{kind.__name__}.{n}", registered) for n in _methods(kind)
+    ]
+
+
+def _tool_for(function: Any, name: str, registered: Toolbox) -> Tool:
+    known = registered.find(getattr(function, "__name__", ""))
+    if known is None or known.function != function:
+        known = getattr(function, _TOOL_MARK, None)
+    if known is None:
+        return Tool(function, name)
+    if known.function == function and not name:
+        return known
+    return Tool(function, name, known.confirm, known.scope)

@@ -1,1 +1,0 @@
-"""Seeing every call: as data, on the terminal, as a page, and in OpenTelemetry."""

@@ -1,0 +1,1 @@
+"""An HTTP endpoint, and the clients that can reach it."""

@@ -1,0 +1,318 @@
+"""A provider's HTTP API: its address and key, what its errors mean, and when to try again."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from urllib.parse import parse_qsl, urlsplit, urlunsplit
+
+from ail._calls.rate import BEFORE_RETRY
+from ail._concurrency.deadline import DEADLINE
+from ail._concurrency.execution import sleep
+from ail._data.errors import AgentError, ConfigError, ContextOverflowError, require
+from ail._data.patterns import regex
+from ail._data.secrets import protect, redact
+from ail.agents._base import Emit
+from ail.agents._http.transport import Call, NetworkError, Transport
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
+T = TypeVar("T")
+JSON = dict[str, Any]
+
+HAS_STANDBY = ContextVar("ail.has_standby", default=False)
+"""Whether another agent would take this call, so that failing is better than waiting one's turn."""
+
+LONGEST_WAIT = 120.0
+_SPENT = regex(
+    r"insufficient_quota|credit_balance|spend_limit|billing_hard_limit|insufficient balance"
+    r"|arrearage",
+    re.IGNORECASE,
+)
+_OVERFLOW = regex(
+    r"context[_ ](?:length|size|window)|prompt is too long|maximum context|input is too long"
+    r"|range of input length|exceeds the maximum number of tokens",
+    re.IGNORECASE,
+)
+_PASSING = regex(r"overloaded|rate_limit|server_error|api_error|timeout|unavailable")
+_SECRET_NAME = regex("auth|key|token|secret", re.IGNORECASE)
+_ADVICE = {
+    401: " Check the API key.",
+    403: " Check the API key.",
+    404: " Check base_url and the model.",
+}
+
+
+class ProviderError(AgentError):
+    """A provider's failure, with what is known about trying again."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        retryable: bool = False,
+        wait: float | None = None,
+    ) -> None:
+        super().__init__(redact(message), status)
+        self.retryable = retryable
+        self.wait = wait
+
+
+class StreamReader(Protocol):
+    """Collects the events of one streamed reply into the body that a plain call would return."""
+
+    def feed(self, event: JSON) -> str:
+        """Take in one event, and return the text that it adds."""
+
+    def body(self) -> JSON | None:
+        """None if the stream was cut before its end."""
+
+
+class Endpoint:
+    def __init__(
+        self,
+        base_url: str,
+        key: str,
+        headers: Mapping[str, str],
+        timeout: float,
+        max_retries: int,
+        transport: Transport,
+    ) -> None:
+        self._address = urlsplit(base_url.strip())
+        if self._address.scheme not in ("http", "https") or not self._address.hostname:
+            raise ConfigError(
+                redact(f"base_url must start with http:// or https://: {base_url!r}.")
+            )
+        if not (base_url.isascii() and base_url.strip().isprintable()):
+            raise ConfigError(
+                redact(f"base_url must be plain ASCII, with no full-width marks: {base_url!r}.")
+            )
+        if self._address.username or self._address.password:
+            raise ConfigError("base_url must not hold credentials. Use api_key= or headers=.")
+        if type(max_retries) is not int or max_retries < 0:
+            raise ConfigError(f"max_retries must be a whole number, not {max_retries!r}.")
+        if not (isinstance(timeout, int | float) and timeout > 0):
+            raise ConfigError(f"timeout must be a number of seconds, not {timeout!r}.")
+        for name, value in parse_qsl(self._address.query):
+            if _SECRET_NAME.search(name):
+                protect(value)
+        headers = {name.lower(): value for name, value in headers.items()}
+        if key:
+            headers.setdefault("authorization", f"Bearer {key}")
+        for name, value in headers.items():
+            if not (f"{name}{value}".isascii() and f"{name}{value}".isprintable()):
+                raise ConfigError(
+                    f"The {name!r} header, or the key in it, has a character that cannot be sent."
+                )
+            if _SECRET_NAME.search(name):
+                protect(value.removeprefix("Bearer "))
+        self.host = self._address.netloc
+        self.server = ""
+        self.is_ollama = self.host.endswith(":11434")
+        self._headers = {"content-type": "application/json", "user-agent": "ail-sdk", **headers}
+        self._timeout = timeout
+        self._max_retries = max_retries
+        self._transport = transport
+        self._urls: dict[str, str] = {}
+        self._paused_until = 0.0
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    async def request(self, path: str, payload: JSON | None, parse: Callable[[JSON], T]) -> T:
+        """POST the payload, or GET if it is None, and parse the JSON that comes back."""
+
+        async def attempt() -> T:
+            return self._parse(parse, await self._exchange(path, payload, None))
+
+        return await self._persist(attempt)
+
+    async def stream(
+        self,
+        path: str,
+        payload: JSON,
+        reader: Callable[[], StreamReader],
+        parse: Callable[[JSON], T],
+        emit: Emit,
+    ) -> T:
+        """Like `request`. Once text has been emitted, a failure is final."""
+
+        async def attempt() -> T:
+            events, emitted = reader(), False
+
+            def on_event(data: str) -> None:
+                nonlocal emitted
+                if (
+                    data
+                    and data != "[DONE]"
+                    and (text := self._parse(events.feed, self._decode(data)))
+                ):
+                    emitted = True
+                    emit(text)
+
+            try:
+                body = await self._exchange(path, payload, on_event) or events.body()
+                if body is None:
+                    raise ProviderError(f"The stream from {self.host} was cut off.", retryable=True)
+                return self._parse(parse, body)
+            except ProviderError as error:
+                error.retryable &= not emitted
+                raise
+
+        return await self._persist(attempt)
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await attempt()
+        except ProviderError as error:
+            failed = [error]
+        # Only a call that has failed pays for the retry machinery.
+        import tenacity
+
+        backoff = tenacity.wait_exponential(multiplier=0.5, max=8) + tenacity.wait_random(0, 0.25)
+
+        throttled: list[float] = []
+
+        def failure(state: "RetryCallState") -> Any:
+            return state.outcome and state.outcome.exception()
+
+        def wait(state: "RetryCallState") -> float:
+            error = failure(state)
+            seconds = backoff(state) if error.wait is None else float(error.wait)
+            if error.status == 429 and seconds <= LONGEST_WAIT:  # every caller holds back
+                self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+                throttled.append(seconds)
+            return seconds
+
+        def stop(state: "RetryCallState") -> bool:
+            deadline = DEADLINE.get()
+            longest = min(LONGEST_WAIT, deadline.remaining) if deadline else LONGEST_WAIT
+            if HAS_STANDBY.get() and (failure(state).status == 429 or failure(state).wait):
+                return True
+            return state.attempt_number > self._max_retries or state.upcoming_sleep > longest
+
+        async def pause(seconds: float) -> None:
+            if throttled and (before_retry := BEFORE_RETRY.get()):
+                await before_retry(throttled.pop())
+            await sleep(seconds)
+
+        async def again() -> T:
+            if failed:
+                raise failed.pop()
+            if before_retry := BEFORE_RETRY.get():
+                await before_retry(None)
+            return await attempt()
+
+        retryable = tenacity.retry_if_exception(
+            lambda e: isinstance(e, ProviderError) and e.retryable
+        )
+        retrying = tenacity.AsyncRetrying(
+            sleep=pause, retry=retryable, wait=wait, stop=stop, reraise=True
+        )
+        return await retrying(again)
+
+    async def _exchange(
+        self, path: str, payload: JSON | None, on_event: Callable[[str], None] | None
+    ) -> JSON | None:
+        while (pause := self._paused_until - time.monotonic()) > 0:
+            if HAS_STANDBY.get():
+                raise ProviderError(f"{self.host} has asked for a pause.", 429, True, pause)
+            await sleep(pause)
+        url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))
+        try:
+            call = Call(url, self._headers, payload, self._timeout, on_event)
+            status, headers, body = await self._transport.send(call)
+        except NetworkError as error:
+            message = f"The connection to {self.host} failed ({error})."
+            raise ProviderError(message, retryable=True) from error.__cause__
+        if not self.server:
+            self.server = headers.get("server") or "unknown"
+        if status != 200:
+            raise self._failure(status, (body or b"").decode(errors="replace"), headers)
+        return None if body is None else self._decode(body)
+
+    def _url(self, path: str) -> str:
+        base = self._address.path.rstrip("/")
+        if path.startswith("../"):
+            base, path = base.removesuffix("/v1"), path.removeprefix("../")
+        return urlunsplit(self._address._replace(path=f"{base}/{path}"))
+
+    def _decode(self, text: str | bytes) -> JSON:
+        try:
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            body = None
+        if not isinstance(body, dict) or not body:
+            message = f"{self.host} sent no JSON object: {redact(repr(text))[:200]}"
+            raise ProviderError(message, retryable=True)
+        if body.get("error"):
+            raise self.reported(body["error"])
+        return body
+
+    def _parse(self, parse: Callable[[JSON], T], body: JSON | None) -> T:
+        try:
+            return parse(body or {})
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            message = f"{self.host} sent a reply of an unknown shape: {redact(str(body))[:200]}"
+            raise ProviderError(message, retryable=True) from error
+
+    def reported(self, error: object) -> AgentError:
+        """The exception for an error object that came under HTTP 200."""
+        code = error.get("code") if isinstance(error, dict) else None
+        status = code if type(code) is int and 400 <= code < 600 else 200
+        return self._failure(status, json.dumps({"error": error}, ensure_ascii=False), {})
+
+    def _failure(self, status: int, body: str, headers: Mapping[str, str]) -> AgentError:
+        detail = body
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            error = json.loads(body)
+            detail = str((error[0] if isinstance(error, list) else error)["error"]["message"])
+        message = f"{self.host} answered {status}: {redact(detail)[:500]}{_ADVICE.get(status, '')}"
+        if status == 402 or _SPENT.search(body):
+            return ProviderError(f"{message} The account's quota or credit is spent.", status)
+        if status != 429 and _OVERFLOW.search(body):
+            return ContextOverflowError(redact(message), status)
+        retryable = (
+            status in (408, 409, 429)
+            or status >= 500
+            or (status == 200 and bool(_PASSING.search(body)))
+        )
+        retryable = {"true": True, "false": False}.get(
+            headers.get("x-should-retry") or "", retryable
+        )
+        return ProviderError(message, status, retryable, _requested_wait(headers))
+
+
+def _requested_wait(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(ValueError):
+            return max(0.0, float(headers.get(name) or "") * scale)
+    with suppress(ValueError):
+        return max(
+            0.0, parsedate_to_datetime(headers.get("retry-after") or "").timestamp() - time.time()
+        )
+    return None
+
+
+def transport_for(http_client: object) -> Transport:
+    """The transport that the user chose. It is imported now, or a first call would block on it."""
+    http_client = http_client or os.environ.get("AIL_HTTP_CLIENT") or "httpx2"
+    if http_client == "httpx2":
+        from ail.agents._http.pooled import PooledTransport
+
+        return PooledTransport()
+    if http_client == "aiohttp":
+        require("fast", "aiohttp")
+        from ail.agents._http.aiohttp_client import AiohttpTransport
+
+        return AiohttpTransport()
+    from ail.agents._http.httpx2_client import GivenClient
+
+    return GivenClient(http_client)

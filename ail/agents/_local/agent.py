@@ -1,0 +1,72 @@
+"""The agent for a model that runs in this process."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from ail._concurrency.after_fork import ProcessLock
+from ail._concurrency.execution import blocking
+from ail._concurrency.fair_lock import FairLock
+from ail._data.errors import require
+from ail._data.messages import Reply, Request
+from ail.agents._base import ChatAgent, Emit
+from ail.agents._scores import ScoreCache
+
+
+class LocalAgent(ChatAgent):
+    """A chat model run by transformers. It needs the extra `local`, and no key or server.
+
+    The model is downloaded and loaded at once. It serves one call at a time, gives the likeliest
+    reply, and reuses what it computed for the start of recent prompts.
+
+    Args:
+        model: a name on the Hugging Face hub, or a folder.
+        max_tokens: the longest reply.
+        device: a torch device. The default is the accelerator if there is one.
+    """
+
+    _drivable = True
+    provider = "transformers"
+
+    def __init__(
+        self, model: str | os.PathLike[str], *, max_tokens: int = 512, device: str | None = None
+    ) -> None:
+        require("local", "torch", "transformers", "llguidance")
+        from ail.agents._local.transformer import Transformer
+
+        self.model = os.fspath(model)
+        self._transformer = Transformer(self.model, max_tokens, device)
+        self.features = frozenset({"schema", "logprobs", "usage"})
+        if self._transformer.can_rewind:
+            self.features |= {"scoring"}
+        self._gate = FairLock()
+        self._computing = ProcessLock()  # held by an abandoned call until its next token
+        self._scores = ScoreCache()
+
+    async def complete(self, request: Request) -> Reply:
+        if request.prefill is not None:
+            return await self._scores.score(request, partial(self._run, self._transformer.score))
+        if request.choices:
+            return await self._run(self._transformer.first_token, request)
+        return await self.complete_streaming(request, None)
+
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        return await self._run(partial(self._transformer.generate, emit=emit), request)
+
+    async def _run(
+        self, work: Callable[[Request, threading.Event], Reply], request: Request
+    ) -> Reply:
+        abandoned = threading.Event()
+
+        def compute() -> Reply:
+            with self._computing:
+                return work(request, abandoned)
+
+        try:
+            async with self._gate:
+                reply = await blocking(compute, owner=self)
+        finally:
+            abandoned.set()
+        reply.model = self.model
+        return reply

@@ -1,0 +1,1 @@
+"""The hosted APIs: their agents, wire formats and differences."""

@@ -1,0 +1,181 @@
+"""The wire format of OpenAI's Chat Completions."""
+
+import json
+import math
+from typing import Any
+
+from ail._data.messages import Attachment, Message, Reply, ToolCall, ToolSpec, Usage
+from ail.agents._endings import finish_of, is_whole
+from ail.agents._http.endpoint import JSON, ProviderError
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+
+
+def data_url(file: Attachment) -> str:
+    return f"data:{file.media_type};base64,{file.data}"
+
+
+def wire_message(message: Message, echoed_fields: tuple[str, ...]) -> JSON:
+    role, content, files, calls, call_id, native = message
+    if calls:
+        if native and "tool_calls" in native:
+            return dict.fromkeys(echoed_fields, "") | native
+        listed = [_wire_call(call) for call in calls]
+        return {"role": role, "content": content or None, "tool_calls": listed} | dict.fromkeys(
+            echoed_fields, ""
+        )
+    if role == "tool":
+        return {"role": role, "tool_call_id": call_id, "content": content}
+    if files:
+        return {
+            "role": role,
+            "content": [*map(_wire_file, files), {"type": "text", "text": content}],
+        }
+    return {"role": role, "content": content}
+
+
+def _wire_file(file: Attachment) -> JSON:
+    if file.media_type == "application/pdf":
+        return {"type": "file", "file": {"filename": "document.pdf", "file_data": data_url(file)}}
+    return {"type": "image_url", "image_url": {"url": data_url(file)}}
+
+
+def _wire_call(call: ToolCall) -> JSON:
+    return {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": call.arguments},
+    }
+
+
+def wire_tool(tool: ToolSpec) -> JSON:
+    return {"type": "function", "function": tool._asdict()}
+
+
+def tool_call(call_id: str | None, name: str, arguments: object, taken: list[ToolCall]) -> ToolCall:
+    """A call with an id of its own and arguments as text, however the server left them."""
+    if not call_id or any(call_id == other.id for other in taken):
+        import secrets
+
+        call_id = f"call_{secrets.token_hex(8)}"
+    if arguments in (None, "", "null"):
+        arguments = "{}"
+    return ToolCall(
+        call_id,
+        name,
+        arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False),
+    )
+
+
+def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
+    choice = body["choices"][0]
+    message, reason = choice["message"], choice.get("finish_reason")
+    if error := choice.get("error"):
+        raise ProviderError(f"The provider gave up on the reply: {error}", retryable=True)
+    content, refusal = message.get("content"), message.get("refusal")
+    if isinstance(content, list):
+        content = _text_of(content)
+    reply = Reply(refusal or content or "", "refusal" if refusal else finish_of(reason))
+    if listed := message.get("tool_calls"):
+        _add_calls(reply, message, listed)
+    elif reason in ("tool_calls", "function_call"):
+        raise ProviderError(
+            "The provider's reply announces a tool call, and has none.", retryable=True
+        )
+    elif not isinstance(content, str) and reply.finish == "stop":
+        raise ProviderError("The provider's reply has no content.", retryable=True)
+    if usage := body.get("usage"):
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+        reply.usage = Usage(
+            usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached
+        )
+    reply.model = body.get("model") or ""
+    if choices and (tokens := tokens_of(body)) and not has_reasoning(body):
+        reply.logprobs = _choice_logprobs(tokens[0], choices)
+    return reply
+
+
+def _text_of(parts: list[JSON]) -> str:
+    return "".join(part["text"] for part in parts if part.get("type") == "text")
+
+
+def _add_calls(reply: Reply, message: JSON, listed: list[JSON]) -> None:
+    calls: list[ToolCall] = []
+    for each in listed:
+        function = each["function"]
+        calls.append(tool_call(each.get("id"), function["name"], function.get("arguments"), calls))
+    reply.tool_calls = tuple(calls)
+    # Reasoning and signatures must go back as they came, or some providers refuse the next request.
+    reply.native = {
+        "role": "assistant",
+        "content": message.get("content"),
+        **{name: message[name] for name in _REASONING_FIELDS if message.get(name) is not None},
+        "tool_calls": [
+            {k: v for k, v in each.items() if k != "index"} | _wire_call(call)
+            for each, call in zip(listed, calls, strict=True)
+        ],
+    }
+
+
+def has_reasoning(body: JSON) -> bool:
+    message = body["choices"][0]["message"]
+    return any(map(message.get, _REASONING_FIELDS)) or str(message.get("content")).startswith(
+        "<think"
+    )
+
+
+def tokens_of(body: JSON) -> list[JSON]:
+    return (body["choices"][0].get("logprobs") or {}).get("content") or []
+
+
+def _choice_logprobs(first: JSON, choices: tuple[str, ...]) -> tuple[float, ...]:
+    listed = first.get("top_logprobs") or [first]
+    mass: dict[str, float] = {}
+    for entry in listed:
+        word = entry["token"].strip().casefold()
+        mass[word] = mass.get(word, 0.0) + math.exp(entry["logprob"])
+    # A choice that is not listed is no likelier than the least of those that are, or than the rest.
+    unlisted = min(min(mass.values()), (1 - sum(mass.values())) / len(choices))
+    return tuple(math.log(max(mass.get(choice.casefold(), unlisted), 1e-12)) for choice in choices)
+
+
+class Chunks:
+    """Collects a stream of chunks."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._refusal = self._half = ""
+        self._reason: str | None = None
+        self._last: JSON = {}
+        self._usage: Any = None
+
+    def feed(self, event: JSON) -> str:
+        self._last = event
+        self._usage = event.get("usage") or self._usage
+        if not (choices := event.get("choices")):
+            return ""
+        reason = "error" if choices[0].get("error") else choices[0].get("finish_reason")
+        # Some servers write "null" until the end, or add a last "stop" whatever came before.
+        if reason and reason != "null" and is_whole(self._reason):
+            self._reason = reason
+        delta = choices[0].get("delta") or {}
+        content: Any = delta.get("content") or ""
+        text: str = content if type(content) is str else _text_of(content)
+        if self._half or "\ud800" <= text[-1:] <= "\udbff":
+            text = self._whole_characters(self._half + text)
+        self._pieces.append(text)
+        self._refusal += delta.get("refusal") or ""
+        return text
+
+    def _whole_characters(self, text: str) -> str:
+        """A server that counts in UTF-16 may split an emoji between two chunks."""
+        self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+        units = text.removesuffix(self._half).encode("utf-16", "surrogatepass")
+        return units.decode("utf-16", "replace")
+
+    def body(self) -> JSON | None:
+        if self._reason is None:
+            return None
+        message = {"content": "".join(self._pieces), "refusal": self._refusal}
+        choice = {"message": message, "finish_reason": self._reason}
+        return {"choices": [choice], "usage": self._usage, "model": self._last.get("model")}

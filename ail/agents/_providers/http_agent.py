@@ -1,0 +1,69 @@
+"""What the agents for HTTP APIs share."""
+
+import re
+from collections.abc import Awaitable
+
+from ail._data.errors import UnsupportedFeatureError
+from ail._data.messages import Reply, Request
+from ail.agents._base import ChatAgent, Emit
+from ail.agents._endings import uncut
+from ail.agents._http.endpoint import JSON, Endpoint, ProviderError
+from ail.agents._providers import llama_cpp as _llama_cpp
+
+_REFUSALS = {
+    "format": r"response_format|output_config|output format|json_object|schema|grammar",
+    "tools": r"support(?:s|ing)? (?:tool|function)"
+    r"|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)",
+}
+
+
+def refuses(error: ProviderError, feature: str) -> bool:
+    """Whether the error says that the server lacks a feature."""
+    return error.status in (400, 404, 422, 500, 501) and bool(
+        re.search(_REFUSALS[feature], str(error), re.IGNORECASE)
+    )
+
+
+def sampled(payload: JSON, request: Request) -> JSON:
+    """At temperature 0 every vote is the same answer, so a request for a sample goes at 1."""
+    is_greedy = request.sample and payload.get("temperature") == 0
+    return payload | {"temperature": 1} if is_greedy else payload
+
+
+class HTTPAgent(ChatAgent):
+    _drivable = True
+
+    def __init__(self, model: str, endpoint: Endpoint) -> None:
+        self.model = model
+        self._endpoint = endpoint
+        self._tools_arrive: set[str] = set()
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+    def complete(self, request: Request) -> Awaitable[Reply]:
+        return self.complete_streaming(request, None)
+
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        return uncut(request, await self._answer(request, emit), self._endpoint.is_ollama)
+
+    async def _answer(self, request: Request, emit: Emit | None) -> Reply:
+        raise NotImplementedError
+
+    async def _offering_tools(self, model: str, call: Awaitable[Reply]) -> Reply:
+        """The reply to a request with tools, unless it turns out that the model never saw them."""
+        try:
+            reply = await call
+        except ProviderError as error:
+            if "/v1/responses" in str(error) or not refuses(error, "tools"):
+                raise
+        else:
+            if (
+                reply.tool_calls
+                or model in self._tools_arrive
+                or await _llama_cpp.passes_tools_on(self._endpoint)
+            ):
+                self._tools_arrive.add(model)
+                return reply
+        self._learn(model, self._features_for(model) - {"tools"})
+        raise UnsupportedFeatureError(f"{model} does not take tools natively.")

@@ -1,0 +1,224 @@
+"""The agent for OpenAI and for any server that speaks its protocol."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ail._data.errors import ConfigError
+from ail._data.messages import JSONSchema, Reply, Request
+from ail._data.secrets import protect
+from ail.agents._base import Emit
+from ail.agents._http.endpoint import JSON, Endpoint, ProviderError, transport_for
+from ail.agents._providers import chat_completions as wire
+from ail.agents._providers import llama_cpp as _llama_cpp
+from ail.agents._providers import responses as _responses
+from ail.agents._providers.http_agent import HTTPAgent, refuses, sampled
+from ail.agents._providers.vendors import JSONMode, Vendor, vendor_for
+from ail.agents._scores import ScoreCache
+from ail.agents._strict import OPENAI, strict_schema
+
+OPENAI_URL = "https://api.openai.com/v1"
+DECISION_TOKENS = 16
+TIMEOUT = 600
+
+_NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_object": "text"}
+
+
+def connect(
+    base_url: str | None,
+    api_key: str | None,
+    vendor: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    http_client: object = None,
+    timeout: float = TIMEOUT,
+    max_retries: int = 2,
+) -> tuple[Endpoint, Vendor]:
+    """The endpoint that these arguments, or else the usual environment variables, describe."""
+    is_named = bool(base_url)
+    base_url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+    known = vendor_for(base_url, vendor)
+    if api_key is None:
+        # OpenAI's key goes to another vendor only if OpenAI's own variable points there.
+        spare = "" if is_named and known.key_variable else os.environ.get("OPENAI_API_KEY", "")
+        api_key = os.environ.get(known.key_variable) or spare
+    if known.key_variable and not (api_key.strip() or headers or http_client):
+        raise ConfigError(f"{known.name} needs a key. Set {known.key_variable}, or pass api_key=.")
+    transport = transport_for(http_client)
+    return Endpoint(
+        base_url, api_key.strip(), headers or {}, timeout, max_retries, transport
+    ), known
+
+
+class OpenAIAgent(HTTPAgent):
+    """A model behind an OpenAI-compatible API.
+
+    If the server turns out to lack a feature (schemas, tools, token probabilities), the agent
+    learns that from its first refusal and asks that model in a plainer way.
+
+    Args:
+        model: the model's name.
+        base_url: the API's address. The default is OPENAI_BASE_URL, or else OpenAI.
+        api_key: the default is a known vendor's own variable, and OPENAI_API_KEY for any other.
+        client: a client of the `openai` package, such as `AzureOpenAI()`, in place of those two.
+        vendor: whose dialect the server speaks, if its address does not show that.
+        temperature, max_tokens, extra_body: sent only if given. Votes go at 1 in place of 0.
+        headers: added to every request.
+        http_client: "aiohttp" (the extra `fast`), or your own `httpx2.AsyncClient` or `Client`.
+        timeout: seconds of silence after which one request fails.
+        max_retries: further tries after a failure that may pass.
+    """
+
+    _drivable = True
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        *,
+        client: Any = None,
+        vendor: str | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        http_client: object = None,
+        timeout: float = TIMEOUT,
+        max_retries: int = 2,
+    ) -> None:
+        if client is None:
+            endpoint, self._vendor = connect(
+                base_url, api_key, vendor, headers, http_client, timeout, max_retries
+            )
+        else:
+            from ail.agents._http.official_client import OfficialClient
+
+            own_timeout = None if timeout == TIMEOUT else timeout
+            transport, base_url = OfficialClient(client, headers, own_timeout), str(client.base_url)
+            protect(client.api_key or "")
+            endpoint, self._vendor = (
+                Endpoint(base_url, "", {}, timeout, max_retries, transport),
+                vendor_for(base_url, vendor),
+            )
+        super().__init__(model, endpoint)
+        self.provider = self._vendor.name
+        self.features = frozenset({"model", "schema", "tools", "attachments", "usage"})
+        if self._vendor.logprobs:
+            self.features |= {"logprobs"}
+        self._temperature, self._max_tokens = temperature, max_tokens
+        self._extra_body = dict(extra_body or {})
+        self._json_modes: dict[str, JSONMode] = {}
+        endpoint.is_ollama |= self._vendor.name == "ollama"
+        self._needs_responses: set[str] = set()
+        self._scores = ScoreCache()
+
+    def _identity(self) -> list[Any]:
+        return [*super()._identity(), self._temperature, self._max_tokens, self._extra_body]
+
+    async def _answer(self, request: Request, emit: Emit | None) -> Reply:
+        if request.tools:
+            return await self._with_tools(request)
+        if request.prefill is not None:
+            measure = partial(_llama_cpp.score, self._endpoint, self._payload(request))
+            return await self._scores.score(request, measure)
+        if request.choices:
+            return await self._decide(request)
+        model = request.model or self.model
+        mode, lasting = self._json_modes.get(model, self._vendor.json_mode), True
+        while True:
+            payload = self._payload(request)
+            if request.schema is not None and mode != "text":
+                payload["response_format"] = _response_format(mode, request.schema)
+            try:
+                reply = await self._chat(model, payload, emit)
+            except ProviderError as error:
+                if "response_format" not in payload or not refuses(error, "format"):
+                    raise
+                lasting &= not re.search("invalid schema|conversion|grammar", str(error), re.I)
+                mode = _NEXT_MODE[mode]
+            else:
+                if lasting and request.schema is not None:
+                    self._json_modes[model] = mode
+                return reply
+
+    def _payload(self, request: Request) -> JSON:
+        echoed = self._vendor.echoed_fields
+        messages = [wire.wire_message(message, echoed) for message in request.messages]
+        payload: JSON = {"model": request.model or self.model, "messages": messages}
+        payload = self._with_settings(payload, self._vendor.token_limit_field)
+        if request.max_tokens is not None:
+            payload[self._vendor.token_limit_field] = request.max_tokens
+        return sampled(payload, request)
+
+    def _with_settings(self, payload: JSON, token_limit_field: str) -> JSON:
+        if self._temperature is not None:
+            payload["temperature"] = self._temperature
+        if self._max_tokens is not None:
+            payload[token_limit_field] = self._max_tokens
+        payload.update(self._extra_body)
+        return payload
+
+    async def _chat(self, model: str, payload: JSON, emit: Emit | None) -> Reply:
+        if emit is None:
+            parse = partial(self._parse, model)
+            return await self._endpoint.request("chat/completions", payload, parse)
+        payload |= {"stream": True, "stream_options": {"include_usage": True}}
+        return await self._endpoint.stream(
+            "chat/completions", payload, wire.Chunks, wire.parse, emit
+        )
+
+    def _parse(self, model: str, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
+        if body.get("system_fingerprint") == "fp_ollama":
+            self._endpoint.is_ollama = True
+        if self._endpoint.server == _llama_cpp.SERVER:
+            known = self._features_for(model)
+            # A model that reasons first cannot be made to start with the text to be scored.
+            if wire.has_reasoning(body):
+                self._learn(model, known - {"logprobs", "scoring"})
+            elif "logprobs" in known:
+                self._learn(model, known | {"scoring"})
+        return wire.parse(body, choices)
+
+    async def _decide(self, request: Request) -> Reply:
+        model = request.model or self.model
+        limit = 1 if "scoring" in self._features_for(model) else DECISION_TOKENS
+        asked = {"logprobs": True, "top_logprobs": 20, self._vendor.token_limit_field: limit}
+        parse = partial(self._parse, model, choices=request.choices)
+        try:
+            reply = await self._endpoint.request(
+                "chat/completions", self._payload(request) | asked, parse
+            )
+        except ProviderError as error:
+            if error.status not in (400, 403, 422, 501):
+                raise
+            # Servers word this refusal in many ways, so the test is whether a plain request works.
+            reply = await self._chat(model, self._payload(request), None)
+        if not reply.logprobs:
+            self._learn(model, self._features_for(model) - {"logprobs", "scoring"})
+        return reply
+
+    async def _with_tools(self, request: Request) -> Reply:
+        model = request.model or self.model
+        if model in self._needs_responses or re.match(self._vendor.responses_models, model):
+            payload = self._with_settings(_responses.payload(request, model), "max_output_tokens")
+            return await self._endpoint.request("responses", payload, _responses.parse)
+        payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
+        try:
+            return await self._offering_tools(model, self._chat(model, payload, None))
+        except ProviderError as error:
+            if "/v1/responses" not in str(error):
+                raise
+        self._needs_responses.add(model)
+        return await self._with_tools(request)
+
+
+def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:
+    if mode == "json_object":
+        return {"type": mode}
+    strict = strict_schema(schema, OPENAI)
+    return {
+        "type": mode,
+        mode: {"name": "result", "schema": strict or schema, "strict": strict is not None},
+    }

@@ -1,0 +1,79 @@
+"""The wire format of OpenAI's Responses API, which some models need for tools."""
+
+from ail._data.messages import Message, Reply, Request, ToolCall, Usage
+from ail.agents._endings import finish_of
+from ail.agents._http.endpoint import JSON, ProviderError
+from ail.agents._providers.chat_completions import data_url, tool_call
+
+
+def payload(request: Request, model: str) -> JSON:
+    system, *messages = request.messages
+    return {
+        "model": model,
+        "instructions": system.content,
+        "input": [item for message in messages for item in _items(message)],
+        "tools": [
+            {"type": "function", **tool._asdict(), "strict": False} for tool in request.tools
+        ],
+        # Nothing is kept on the server, so reasoning comes back sealed, to be sent again.
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+    }
+
+
+def _items(message: Message) -> list[JSON]:
+    if message.native and "output" in message.native:
+        return list(message.native["output"])
+    if message.tool_calls:
+        return [
+            {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
+            for c in message.tool_calls
+        ]
+    if message.role == "tool":
+        return [
+            {
+                "type": "function_call_output",
+                "call_id": message.tool_call_id,
+                "output": message.content,
+            }
+        ]
+    if not message.attachments:
+        return [{"role": message.role, "content": message.content}]
+    files = [
+        {"type": "input_file", "filename": "document.pdf", "file_data": data_url(file)}
+        if file.media_type == "application/pdf"
+        else {"type": "input_image", "image_url": data_url(file), "detail": "auto"}
+        for file in message.attachments
+    ]
+    return [
+        {"role": message.role, "content": [*files, {"type": "input_text", "text": message.content}]}
+    ]
+
+
+def parse(body: JSON) -> Reply:
+    status = body.get("status") or "completed"
+    if status not in ("completed", "incomplete"):
+        raise ProviderError(f"The provider's response is {status}.", retryable=True)
+    calls: list[ToolCall] = []
+    parts: list[JSON] = []
+    for item in body["output"]:
+        if item["type"] == "function_call":
+            calls.append(tool_call(item.get("call_id"), item["name"], item.get("arguments"), calls))
+            item.update(call_id=calls[-1].id, arguments=calls[-1].arguments)
+        elif item["type"] == "message":
+            parts += item["content"]
+        if item["type"] != "reasoning" and item.get("status") == "incomplete":
+            status = "incomplete"
+    reason = (body.get("incomplete_details") or {}).get("reason")
+    finish = finish_of(reason or status)
+    if finish == "stop" and status == "incomplete":
+        finish = "length"
+    if any(part["type"] == "refusal" for part in parts):
+        finish = "refusal"
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    reply = Reply(text, finish, tuple(calls), model=body.get("model") or "")
+    reply.native = {"output": body["output"]} if calls else None
+    if usage := body.get("usage"):
+        cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
+        reply.usage = Usage(usage["input_tokens"], usage["output_tokens"], cached)
+    return reply

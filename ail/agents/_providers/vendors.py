@@ -1,0 +1,74 @@
+"""How OpenAI-compatible servers differ."""
+
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from ail._data.errors import ConfigError
+
+JSONMode = Literal["json_schema", "json_object", "text"]
+
+
+class Vendor(NamedTuple):
+    name: str
+    hosts: tuple[str, ...] = ()
+    key_variable: str = ""  # if set, the service needs a key
+    token_limit_field: str = "max_tokens"
+    json_mode: JSONMode = "json_schema"
+    logprobs: bool = True
+    # Fields that a tool-calling turn must have when it is sent back, even if they came empty.
+    echoed_fields: tuple[str, ...] = ()
+    # Models that call tools only through the Responses API.
+    responses_models: str = "(?!)"
+
+
+GENERIC = Vendor("openai-compatible")
+VENDORS = (
+    Vendor(
+        "openai",
+        ("api.openai.com",),
+        "OPENAI_API_KEY",
+        token_limit_field="max_completion_tokens",
+        responses_models=r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])",
+    ),
+    Vendor(
+        "azure",
+        ("openai.azure.com", "services.ai.azure.com"),
+        "AZURE_OPENAI_API_KEY",
+        token_limit_field="max_completion_tokens",
+    ),
+    Vendor(
+        "deepseek",
+        ("api.deepseek.com",),
+        "DEEPSEEK_API_KEY",
+        json_mode="json_object",
+        logprobs=False,
+        echoed_fields=("reasoning_content",),
+    ),
+    Vendor(
+        "dashscope",
+        ("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"),
+        "DASHSCOPE_API_KEY",
+        json_mode="json_object",
+        logprobs=False,
+    ),
+    Vendor("gemini", ("generativelanguage.googleapis.com",), "GEMINI_API_KEY", logprobs=False),
+    Vendor("openrouter", ("openrouter.ai",), "OPENROUTER_API_KEY"),
+    Vendor("ollama", ("localhost:11434", "127.0.0.1:11434")),
+    Vendor("vllm"),
+    GENERIC,
+)
+
+
+def vendor_for(base_url: str, name: str | None) -> Vendor:
+    """The vendor of that name or, without one, the vendor at that address."""
+    host = "." + urlsplit(base_url).netloc.lower().removesuffix(":443")
+    for vendor in VENDORS:
+        if vendor.name == name or (
+            not name and host.endswith(tuple(f".{h}" for h in vendor.hosts))
+        ):
+            return vendor
+    if name:
+        raise ConfigError(
+            f"Unknown vendor {name!r}. Use one of: {', '.join(v.name for v in VENDORS)}."
+        )
+    return GENERIC
