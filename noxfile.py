@@ -126,11 +126,12 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff on all code, and strict mypy on the source."""
-    session.install("-e", ".[test]", "ruff")
+    """ruff on all code, and strict mypy and the layers on the source."""
+    session.install("-e", ".[test]", "ruff", "import-linter")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session

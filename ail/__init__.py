@@ -1,6 +1,8 @@
 """A language model as part of ordinary code."""
 
 from ail import agents
+from ail._calls.budget import Budget
+from ail._calls.call import Call
 from ail._data.errors import (
     AgentError,
     AIError,
@@ -27,7 +29,9 @@ __all__ = [
     "AgentError",
     "AsyncConversation",
     "AsyncRuntime",
+    "Budget",
     "BudgetError",
+    "Call",
     "CancelError",
     "ConfigError",
     "Conversation",

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import copy_context
 from types import TracebackType
-from typing import Any, Literal, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, Self, TypeVar, Unpack, cast, overload
 
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
@@ -23,6 +23,7 @@ from ail._operations.stream import stream
 from ail._runtime import skills as _skills
 from ail._runtime.archive import AsyncArchive
 from ail._runtime.base import BaseRuntime
+from ail._runtime.engine import RuntimeEngine
 from ail._runtime.inbox import AsyncInbox
 from ail._text.prompts import OMITTED
 from ail._tools.mcp import MCPServer
@@ -71,7 +72,9 @@ class _Calls(Verbs):
     @property
     def memory(self) -> Memory:
         """Facts that outlast a conversation."""
-        return Memory(AsyncMemory(self._current))
+        return Memory(
+            AsyncMemory(self._current, cast(RuntimeEngine, self._current().engine).memory)
+        )
 
     @property
     def user(self) -> str | None:
@@ -104,6 +107,11 @@ class Conversation(_Calls):
     def history(self) -> list[Message]:
         """The transcript as the model will next see it."""
         return context.history(self._current())
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The system text and the transcript as OpenAI-style messages, as `history=` takes them."""
+        return context.messages(self._current())
 
     def remember(self, content: object) -> None:
         """Add background that is not a turn, and that `compact` keeps."""

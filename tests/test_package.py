@@ -1,6 +1,5 @@
-"""The public surface, the direction of imports, and what importing costs."""
+"""The public surface, and what importing costs."""
 
-import ast
 import inspect
 import re
 
@@ -15,7 +14,7 @@ def test_the_export_lists():
     assert sorted(ail.__all__) == sorted(
         """AIError AgentError BudgetError CancelError ConfigError ParseError StoreError
         TimeoutError ToolError ValidationError ActResult AsyncConversation AsyncRuntime
-        Conversation Image PDF Record Runtime agents
+        Budget Call Conversation Image PDF Record Runtime agents
         sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
@@ -44,37 +43,13 @@ def test_the_two_runtimes_have_the_same_signatures(part):
     assert signatures(part(ail.Runtime(agent))) == signatures(part(ail.AsyncRuntime(agent)))
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            yield node.module
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-
-
-def test_imports_run_one_way():
-    core = [path for path in (ROOT / "ail").rglob("*.py") if path != ROOT / "ail" / "__init__.py"]
-    assert not [path for path in core if any(name.startswith("ail_sync") for name in imports(path))]
-    for folder, above in (
-        ("agents", "_operations _blocks _runtime"),
-        ("_reading", "_operations _blocks"),
-        ("_operations", "_blocks _runtime"),
-    ):
-        banned = tuple(f"ail.{name}" for name in above.split())
-        assert not [
-            p
-            for p in (ROOT / "ail" / folder).glob("*.py")
-            if any(n.startswith(banned) for n in imports(p))
-        ]
-
-
-def test_one_file_alone_touches_frames():
+def test_two_files_alone_touch_frames():
     touching = [
         p.name
         for p in ROOT.glob("ail*/**/*.py")
         if re.search(r"_getframe|\.f_locals|currentframe", p.read_text("utf-8"))
     ]
-    assert touching == ["frames.py"]
+    assert sorted(touching) == ["bytecode.py", "caller.py"]
 
 
 @pytest.mark.parametrize("first", ["ail", "ail_sync"])

@@ -95,7 +95,7 @@ def test_a_forked_child_does_not_wait_for_the_parents_threads(rate):
     printed = python(f"""
         import os, signal, threading, time, warnings
         import ail, tqdm
-        from ail._blocks.frames.source import PARSING
+        from ail._data.bytecode import PARSING
         from ail._calls import budget
 
         warnings.simplefilter("ignore")

@@ -1,31 +1,32 @@
 """`context` and `conversation`: opening one, and the methods that edit its history."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
-from typing import TypedDict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypedDict
 
 from ail._blocks.frames.caller import Caller
-from ail._calls.journal import JOURNAL, idempotency_key
+from ail._calls.journal import idempotency_key
+from ail._calls.settings import UI, Settings
 from ail._calls.tracing.spans import ActiveSpan
 from ail._conversation.conversation import (
-    CONTEXTS,
     Conversation,
-    Visitor,
-    require_known_user,
-    with_conversation,
+    Engine,
 )
-from ail._conversation.engine import Engine
-from ail._conversation.erasure import BEGAN, UnderWay, began
-from ail._conversation.people import UI, checked_ui
+from ail._conversation.erasure import began, under_way
+from ail._conversation.people import checked_ui
+from ail._conversation.shared import SharedConversation
 from ail._data.errors import ConfigError
-from ail._data.messages import Checkpoint, Message
+from ail._data.messages import Checkpoint, Generation, Message
 from ail._data.names import check_name
-from ail._data.transcript import EVERYTHING, Change, State
+from ail._data.openai_messages import from_openai, to_openai
+from ail._data.transcript import EMPTY, EVERYTHING, Change, State
 from ail._operations.compact import summarise
+from ail._scope import scope
 from ail._text.prompts import render
 from ail._tools.tools import toolbox_of
 from ail.agents._base import guarded
 from ail.agents._stateful import SnapshotAgent
+from ail.agents._wrapping import wrap
 
 
 class Options(TypedDict, total=False):
@@ -38,6 +39,16 @@ class Options(TypedDict, total=False):
     votes: int | None
     compact_at: int | None
     run: str | None
+    agent: object
+    temperature: float | None
+    max_tokens: int | None
+    effort: str | None
+    fresh: bool
+    history: Iterable[Any] | None
+
+
+_HOW_TO_ASK = ("agent", *Generation._fields)
+_OWN_HISTORY = ("user", "id", "fresh", "history")
 
 
 @dataclass(frozen=True)
@@ -53,52 +64,61 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
     """A new conversation that starts from the current one."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise ConfigError(f"A context has no option `{min(unknown)}`.")
-    outer = engine.current()
+    outer, id = engine.current(), options.get("id")
     outer.require_open()
-    settings, user, tools = outer.settings, options.get("user"), options.get("tools")
-    for name in ("votes", "compact_at"):
-        count = options.get(name)
-        if count is not None and (type(count) is not int or count < 1):
-            raise ConfigError(f"`{name}` must be a whole number from 1 up, not {count!r}.")
-    if model and "model" not in engine.agent.features:
+    given, told = options.get("history"), ""
+    state = EMPTY if options.get("fresh") else State(outer.history, outer.state.checkpoint)
+    if given is not None:
+        told, entries = from_openai(given)
+        state = State(entries)
+    settings = _merged(engine, [render(system or ""), told], model, options)
+    engine.admit(settings)
+    if id is None:
+        return Conversation(engine, settings, state)
+    settings.require_known_user(f"the conversation {id!r}")
+    if given is not None:
         raise ConfigError(
-            f"{engine.agent.model or 'This agent'} cannot switch to the model {model!r}. "
-            "Make another runtime with an agent for it."
+            "A context with an `id` has its history in the store. To bring one in, `restore` there "
+            "what `ai.conversation(history=...).save()` returns."
         )
-    if user is not None:
-        engine.admit(user)
-    elif "user" in options and settings.user is None:
-        settings = Visitor(**{each.name: getattr(settings, each.name) for each in fields(settings)})
-        if engine.durable_skills:
-            require_known_user(settings, "this runtime's durable runs")
-        if not engine.agent._isolates:
-            require_known_user(settings, "the history that this agent may keep")
-        engine.has_served_a_user = True  # from now on, memory refuses calls that have no user
-    settings = replace(
-        settings,
-        system="\n\n".join(filter(None, (settings.system, render(system or "")))),
-        model=model or settings.model,
-        user=user or settings.user,
-        tools=settings.tools if tools is None else toolbox_of(tools, engine.tools),
-        ui=checked_ui(options.get("ui")) or settings.ui,
-        run=settings.run if options.get("run") is None else check_name("run", options["run"]),
-        votes=options.get("votes") or settings.votes,
-        compact_at=options.get("compact_at") or settings.compact_at,
-    )
-    if (id := options.get("id")) is not None:
-        require_known_user(settings, f"the conversation {id!r}")
-        engine.require_store()
-        if JOURNAL.get() is not None and idempotency_key() is None:
-            raise ConfigError(
-                "A durable skill or a job would store its turns again each time it is resumed. "
-                "Open context(id=...) around the skill's call, or inside an @ai.tool."
-            )
-        from ail._store.conversation import StoredConversation
+    if scope().journal is not None and idempotency_key() is None:
+        raise ConfigError(
+            "A durable skill or a job would store its turns again each time it is resumed. "
+            "Open context(id=...) around the skill's call, or inside an @ai.tool."
+        )
+    is_again = (outer.id, outer.settings.user) == (id, settings.user) and state is not EMPTY
+    preface = outer.preface if is_again else state.entries
+    return engine.stored_conversation(settings, check_name("id", id), preface)
 
-        is_again = (outer.id, outer.settings.user) == (id, settings.user)
-        preface = outer.preface if is_again else outer.history
-        return StoredConversation(engine, settings, check_name("id", id), preface)
-    return Conversation(engine, settings, State(outer.history, outer.state.checkpoint))
+
+def _merged(engine: Engine, system: list[str], model: str, options: Mapping[str, Any]) -> Settings:
+    """The current settings, with what a context has chosen in their place."""
+    outer = engine.settings()
+    given = {name: value for name, value in options.items() if value is not None}
+    changes: dict[str, Any] = {
+        name: given[name] for name in ("votes", "compact_at") if name in given
+    }
+    for name, count in changes.items():
+        if type(count) is not int or count < 1:
+            raise ConfigError(f"`{name}` must be a whole number from 1 up, not {count!r}.")
+    changes |= {name: check_name(name, given[name]) for name in ("user", "run") if name in given}
+    if "agent" in given:  # a model's name means nothing to another agent
+        changes |= {"agent": wrap(given["agent"]), "model": model}
+    elif model:
+        changes["model"] = model
+    if chosen := {name: given[name] for name in Generation._fields if name in given}:
+        changes["generation"] = outer.generation._replace(**chosen).checked()
+    if "tools" in given:
+        changes["tools"] = toolbox_of(given["tools"], engine.tools)
+    if "ui" in given:
+        changes["ui"] = checked_ui(given["ui"])
+    if "user" in options and "user" not in given:
+        changes["is_visitor"] = True
+    inherited = "" if given.get("fresh") else outer.system or ""
+    # A history from `ctx.messages` brings the system text that is in force already.
+    texts = [inherited, system[0]]
+    texts += [] if system[1] in (*texts, "\n\n".join(filter(None, texts))) else system[1:]
+    return replace(outer, system="\n\n".join(filter(None, texts)), **changes)
 
 
 class ContextBlock:
@@ -116,27 +136,35 @@ class ContextBlock:
                 "A `with ai.context()` block that yields would leak into the generator's caller. "
                 "Use `chat = ai.conversation(...)`, and call chat.ask(...) and so on."
             )
-        self._conversation = open_conversation(*self._arguments)
-        self._outer_began, start = BEGAN.get(), began()
-        await self._conversation.refresh()
-        if self._conversation.settings.user is not None:
-            BEGAN.set(start)
-        self._token = CONTEXTS.set(with_conversation(self._conversation))
-        self._scope = ActiveSpan("block", "context").open()
-        return self._conversation
+        engine, system, _, options = self._arguments
+        outer, start = engine.current(), began()
+        conversation = open_conversation(*self._arguments)
+        if outer.records and not system and _only_changes_the_asking(options):
+            conversation = SharedConversation(outer, conversation.settings)
+        await conversation.refresh()
+        is_first_for_user = conversation.settings.user is not None and scope().began is None
+        self._change = conversation.make_current(**({"began": start} if is_first_for_user else {}))
+        self._span = ActiveSpan("block", "context").open()
+        self._conversation = conversation
+        return conversation
 
     def exit(self) -> None:
         self._conversation.closed = True
-        self._scope.close()
-        try:
-            CONTEXTS.reset(self._token)
-            if self._outer_began is None:
-                BEGAN.set(None)
-        except ValueError:
+        self._span.close()
+        if not self._change.undo():
             raise ConfigError(
                 "This context was entered in one task or thread and left in another, so the code "
                 "between did not run in it. In FastAPI, make the dependency `async def`."
-            ) from None
+            )
+
+
+def _only_changes_the_asking(options: Mapping[str, object]) -> bool:
+    given = {name for name, value in options.items() if value is not None and value is not False}
+    return not given.isdisjoint(_HOW_TO_ASK) and given.isdisjoint(_OWN_HISTORY)
+
+
+def messages(conversation: Conversation) -> list[dict[str, Any]]:
+    return to_openai(conversation.settings.system, conversation.history)
 
 
 def history(conversation: Conversation) -> list[Message]:
@@ -145,14 +173,14 @@ def history(conversation: Conversation) -> list[Message]:
 
 async def remember(conversation: Conversation, content: object) -> None:
     conversation.require_open()
-    with UnderWay():
+    with under_way():
         await conversation.refresh()
         await conversation.commit(Change((Message("background", render(content)),)))
 
 
 async def reset(conversation: Conversation) -> None:
     conversation.require_open()
-    agent, checkpoint = conversation.engine.agent, None
+    agent, checkpoint = conversation.settings.agent, None
     if isinstance(agent, SnapshotAgent) and agent.offers("reset"):
         snapshot = await guarded(agent.transform("reset", None))
         checkpoint = Checkpoint(agent.agent, None, (), snapshot)
@@ -178,12 +206,12 @@ async def restore(conversation: Conversation, snapshot: Snapshot) -> None:
 async def compact(conversation: Conversation) -> None:
     conversation.require_open()
     await conversation.refresh()
-    agent = conversation.engine.agent
+    agent = conversation.settings.agent
     if isinstance(agent, SnapshotAgent) and agent.offers("compact"):
         if start := agent.usable(conversation.state.checkpoint, conversation.history):
             snapshot = await guarded(agent.transform("compact", start))
             return await conversation.commit(
                 Change((), start._replace(snapshot=snapshot, system=None))
             )
-    with UnderWay():
+    with under_way():
         await summarise(conversation)

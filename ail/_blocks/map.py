@@ -20,21 +20,17 @@ from typing import Any, NamedTuple
 import anyio
 
 from ail._blocks.progress import Progress, Tally, is_shown_by_default
-from ail._calls.budget import BUDGETS
 from ail._calls.tracing.spans import ActiveSpan
 from ail._concurrency.deadline import check_deadline
 from ail._concurrency.execution import current_portal, in_place, invoke, is_async
 from ail._concurrency.iterators import END, BackgroundIterator, Channel
 from ail._conversation.conversation import (
-    CONTEXTS,
     Conversation,
-    require_known_user,
-    with_conversation,
 )
-from ail._conversation.delivery import DELIVERY, Delivery, new_block
-from ail._conversation.erasure import UnderWay
+from ail._conversation.delivery import Delivery, new_block
+from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError, ScriptError
-from ail._position import enter_branch, next_path
+from ail._scope import ScopeChange, branch_position, next_path, scope
 
 LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
 SOURCE_SECONDS = 0.01  # how long a slow source may hold back a result, beyond its current item
@@ -85,7 +81,8 @@ class Work:
         with ExitStack() as stack:
             stack.enter_context(ActiveSpan("block", "map"))
             if self._shows:
-                BUDGETS.set((*BUDGETS.get(), tally := Tally(self.conversation.engine.agent)))
+                tally = Tally(self.conversation.settings)
+                ScopeChange(budgets=(*scope().budgets, tally))
                 self._progress = Progress(self.name, self._total, tally)
                 stack.callback(self._progress.close)
             try:
@@ -119,10 +116,9 @@ class Work:
                 index += 1
 
     async def attempt(self, index: int, item: object) -> Outcome:
-        enter_branch(self._path, index)
-        CONTEXTS.set(with_conversation(self.start.branch()))
-        if self._block is not None:
-            DELIVERY.set(self.deliveries.setdefault(index, Delivery(self._block)))
+        delivery = self._block and self.deliveries.setdefault(index, Delivery(self._block))
+        position = branch_position(self._path, index)
+        self.start.branch().make_current(position=position, delivery=delivery or scope().delivery)
         try:
             check_deadline()
             with ActiveSpan("block", f"item {index}"):
@@ -177,11 +173,8 @@ class Map:
         shows = is_shown_by_default() if progress is None else progress
         kind: Callable[..., Work] = Work
         if job is not None:
-            require_known_user(conversation.settings, "a job")
-            conversation.engine.require_store()
-            from ail._durable.job import JobWork
-
-            kind = functools.partial(JobWork, job)
+            conversation.settings.require_known_user("a job")
+            kind = functools.partial(conversation.engine.job, job)
         self._work = kind(
             conversation,
             function,
@@ -192,7 +185,7 @@ class Map:
         )
         if conversation.engine.durable_skills:
             weakref.finalize(self, self._work.abandon).atexit = False
-        with UnderWay():
+        with under_way():
             self._feed = BackgroundIterator(self._work.produce, timed=False)
         self._items: Iterator[Any] | AsyncIterator[Any] | None = (
             iter(items) if isinstance(items, Iterable) else aiter(items)

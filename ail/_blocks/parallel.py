@@ -9,22 +9,20 @@ from typing import Any, ParamSpec, Self, TypeVar, overload
 
 from ail._blocks.frames.caller import Caller
 from ail._blocks.frames.replacement import Replacement
-from ail._blocks.retry import Driver
 from ail._blocks.verbs import Verbs
 from ail._calls.tracing.spans import ActiveSpan
 from ail._concurrency.deadline import check_deadline
-from ail._concurrency.execution import adopt, gather, invoke
-from ail._conversation.conversation import CONTEXTS, Conversation, with_conversation
-from ail._conversation.delivery import DELIVERY, Delivery, new_block
-from ail._conversation.engine import Engine
-from ail._conversation.erasure import UnderWay
+from ail._concurrency.execution import Driver, adopt, gather, invoke
+from ail._conversation.conversation import Conversation, Engine
+from ail._conversation.delivery import Delivery, new_block
+from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError
 from ail._data.proxy import ResultProxy, resolved
 from ail._data.transcript import Change
 from ail._operations.base import Operation
 from ail._operations.compact import Compaction
 from ail._operations.run import run
-from ail._position import Path, enter_branch, next_path
+from ail._scope import Path, branch_position, next_path
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -41,11 +39,11 @@ class _Branch:
 
     async def run(self, view: Conversation, path: Path | None, index: int) -> Any:
         adopt(self.scopes)  # a block may have been opened around this branch alone
-        enter_branch(path, index)
-        DELIVERY.set(self.delivery)
         self.conversation = view.branch()
         self.start = len(self.conversation.history)
-        CONTEXTS.set(with_conversation(self.conversation))
+        self.conversation.make_current(
+            position=branch_position(path, index), delivery=self.delivery
+        )
         return await self.job(self.conversation)
 
 
@@ -123,18 +121,18 @@ class Parallel(Verbs):
         if not next(self._unused, False):
             raise ConfigError("This block has been used. Call ai.parallel() once for each block.")
         self._caller = Caller(through_contextlib=True)
-        self._scope = ActiveSpan("block", "parallel").open()
+        self._span = ActiveSpan("block", "parallel").open()
         return self
 
     async def _close(self, error: BaseException | None) -> None:
         caller, self._caller = self._caller, None
         try:
             if error is None and caller is not None and self._branches:
-                with UnderWay():
+                with under_way():
                     await self._run_branches()
                 Replacement(self._handles).starting_from(caller)
         finally:
-            self._scope.close()
+            self._span.close()
             for branch in self._branches:
                 if branch.delivery is not None:
                     branch.delivery.end(has_arrived=bool(branch.cell))

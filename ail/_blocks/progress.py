@@ -3,8 +3,10 @@
 import os
 import sys
 
-from ail._calls.budget import BUDGETS, Budget, Spend
+from ail._calls.budget import Budget, Spend
+from ail._calls.settings import Settings
 from ail._data.messages import Usage
+from ail._scope import scope
 from ail.agents._base import ChatAgent
 
 
@@ -21,9 +23,10 @@ if hasattr(os, "register_at_fork"):
 class Tally(Budget):
     """Counts for the bar and never fails a call: once one has no price, no cost is shown."""
 
-    def __init__(self, agent: ChatAgent) -> None:
-        given = (budget.prices for budget in reversed(BUDGETS.get()) if budget.prices is not None)
-        super().__init__(agent, prices=next(given, {}))
+    def __init__(self, settings: Settings) -> None:
+        budgets = reversed((*settings.budgets, *scope().budgets))
+        super().__init__(prices=next((b.prices for b in budgets if b.prices is not None), {}))
+        self.held_to(settings.agent, settings.model)
 
     def measure(self, agent: ChatAgent, models: tuple[str, ...], usage: Usage) -> Spend:
         try:

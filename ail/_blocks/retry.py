@@ -4,23 +4,21 @@ import functools
 import inspect
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextvars import ContextVar
 from types import CodeType, TracebackType
 from typing import Any, TypeVar, cast
 
 from ail._blocks.frames.caller import Block, Caller, set_handled_exception
 from ail._blocks.frames.replay import Jump, NotRepeatableError
 from ail._calls.tracing.spans import ActiveSpan
-from ail._concurrency.execution import in_place
-from ail._conversation.attempt import ATTEMPT, Attempt, Feedback
-from ail._conversation.erasure import BEGAN, began
+from ail._concurrency.execution import Driver, in_place
+from ail._conversation.attempt import Attempt, Feedback
+from ail._conversation.erasure import began
 from ail._data.errors import ConfigError, ValidationError
-from ail._position import POSITION, Position, next_path
+from ail._scope import Position, ScopeChange, next_path, scope
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 Errors = type[Exception] | tuple[type[Exception], ...]
-Driver = Callable[[Coroutine[Any, Any, T]], T]
 
 
 def _refusal(cause: object) -> ConfigError:
@@ -47,21 +45,16 @@ class _Run:
         self.left -= 1
         path = (*self.path, self.left)
         self.attempt = Attempt(path, self.feedback, can_wait)
-        self._outer = ATTEMPT.get(), POSITION.get(), BEGAN.get()
-        BEGAN.set(began())
-        ATTEMPT.set(self.attempt)
-        POSITION.set(Position(path))
-        self._scope = ActiveSpan("block", f"retry, attempt {self._most - self.left}").open()
+        self._change = ScopeChange(attempt=self.attempt, position=Position(path), began=began())
+        self._span = ActiveSpan("block", f"retry, attempt {self._most - self.left}").open()
 
     async def end(self, error: BaseException | None) -> bool:
         """Close the current attempt. True if another is due."""
         attempt, self.attempt = self.attempt, None
         if attempt is None:
             return False
-        self._scope.close(error)
-        ATTEMPT.set(self._outer[0])
-        POSITION.set(self._outer[1])
-        BEGAN.set(self._outer[2])
+        self._span.close(error)
+        self._change.undo()
         if isinstance(error, self.on):
             self.feedback = attempt.reject(error)
             self.finished = not self.left
@@ -83,8 +76,7 @@ class _WithForm:
         if block is not None and (cause := _unrepeatable(block, is_async)) and block.is_current():
             raise _refusal(cause)
         self.run = _Run(policy)
-        self.outer = _INNERMOST.get()
-        _INNERMOST.set(self)
+        self._change = ScopeChange(retry_block=self)
         self.run.begin(self.can_wait)
 
     def close(self, error: BaseException | None) -> Coroutine[Any, Any, bool]:
@@ -99,7 +91,7 @@ class _WithForm:
             await self.repeat(self.code(None, error))
             return True
         finally:
-            _INNERMOST.set(self.outer)
+            self._change.undo()
             await self.run.end(None)
 
     def code(self, count: int | None, error: BaseException) -> CodeType:
@@ -136,9 +128,6 @@ class _WithForm:
                 self.repeating = False
 
 
-_INNERMOST: ContextVar[_WithForm | None] = ContextVar("ail.retry_block", default=None)
-
-
 def _unrepeatable(block: Block, is_async: bool) -> str | None:
     if block.yields:
         return "it has a `yield`"
@@ -155,10 +144,10 @@ def resume(error: ValidationError, caller: Caller) -> Coroutine[Any, Any, None]:
     Only the real frame can make such a jump. So the statements up to this call are repeated from
     within it, and it then returns as if it had passed. Anywhere else, this raises `error`.
     """
-    form = _INNERMOST.get()
+    form: _WithForm | None = scope().retry_block
     if form is None or form.block is None or not form.block.jumps:
         raise error
-    if form.run.attempt is not ATTEMPT.get() or not isinstance(error, form.run.on):
+    if form.run.attempt is not scope().attempt or not isinstance(error, form.run.on):
         raise error
     count = caller.resumable_prefix(form.caller, form.block)
     if count is None or not form.run.left or form.repeating:
@@ -237,7 +226,7 @@ class Retry:
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> bool:
-        return self.drive(cast(_WithForm, _INNERMOST.get()).close(error))
+        return self.drive(cast(_WithForm, scope().retry_block).close(error))
 
     async def __aenter__(self) -> None:
         _WithForm(self, is_async=True)
@@ -245,7 +234,7 @@ class Retry:
     def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> Coroutine[Any, Any, bool]:
-        return cast(_WithForm, _INNERMOST.get()).close(error)
+        return cast(_WithForm, scope().retry_block).close(error)
 
     def __iter__(self) -> Iterator[Trial]:
         run = _Run(self)

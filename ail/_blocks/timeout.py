@@ -3,7 +3,7 @@
 import math
 import time
 from datetime import timedelta
-from types import TracebackType
+from typing import Self
 
 import anyio
 
@@ -11,7 +11,7 @@ from ail._calls.tracing.spans import ActiveSpan
 from ail._concurrency.deadline import DEADLINE, Deadline
 from ail._data.errors import ConfigError
 from ail._data.patterns import regex
-from ail._entries import Entries
+from ail._scope import SharedBlock, scope
 from ail._text.text import half_width
 
 Duration = str | float | timedelta
@@ -37,36 +37,24 @@ def seconds_of(duration: Duration) -> float:
     return seconds
 
 
-class Timeout:
+class Timeout(SharedBlock):
     """Each entry has its own deadline. With `async with`, it also cancels the block's awaits."""
 
     def __init__(self, duration: Duration) -> None:
         self._seconds = seconds_of(duration)
 
-    def __enter__(self) -> None:
-        _ENTRIES.push(self, _Entry(self._seconds))
+    def _open(self) -> "_Entry":
+        return _Entry(self._seconds)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if entry := _ENTRIES.pop(self):
-            entry.leave(kind, error, traceback)
+    def _close(self, opened: "_Entry", error: BaseException | None) -> None:
+        opened.leave(error)
 
-    async def __aenter__(self) -> None:
-        _ENTRIES.push(self, entry := _Entry(self._seconds))
+    async def __aenter__(self) -> Self:
+        self.__enter__()
+        entry: _Entry = scope().entered[-1][1]
         entry.scope = anyio.move_on_after(entry.in_force.remaining).__enter__()
         entry.in_force.blocks.append(entry.scope)
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.__exit__(kind, error, traceback)
+        return self
 
 
 class _Entry:
@@ -78,23 +66,15 @@ class _Entry:
         self.span = ActiveSpan("block", f"timeout {seconds:g} s").open()
         DEADLINE.set(self.in_force)
 
-    def leave(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def leave(self, error: BaseException | None) -> None:
         DEADLINE.set(self.outer)
         self.span.close()
         if self.scope is not None:
             self.in_force.blocks.remove(self.scope)
-            self.scope.__exit__(kind, error, traceback)
+            self.scope.__exit__(None if error is None else type(error), error, None)
             if self.scope.cancelled_caught:
                 raise self.in_force.error() from None
         # A timeout that the block has caught and dealt with is not raised a second time.
         own = self.own
         if error is None and own is self.in_force and own.remaining <= 0 and not own.reported:
             raise own.error()
-
-
-_ENTRIES: Entries[_Entry] = Entries("timeout")

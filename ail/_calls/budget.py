@@ -2,7 +2,7 @@
 
 import math
 import os
-from contextvars import ContextVar
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from ail._calls.prices import Prices, check_prices, cost_of
@@ -12,13 +12,12 @@ from ail._concurrency.execution import wait
 from ail._concurrency.future import Future
 from ail._data.errors import BudgetError, ConfigError
 from ail._data.messages import Usage
-from ail._entries import Entries
+from ail._scope import SharedBlock
 from ail.agents._base import ChatAgent
 
 ASSUMED_OUTPUT_TOKENS = 1_000  # until a first reply shows what to expect
 
 _LOCK = ProcessLock()  # one for all, so that nested budgets admit a call together or not at all
-_ENTRIES: Entries[ActiveSpan] = Entries("budget")
 
 
 class Spend(NamedTuple):
@@ -39,16 +38,17 @@ def spent_error(spent: Spend, caps: Spend) -> BudgetError | None:
     return None
 
 
-class Budget:
+class Budget(SharedBlock):
     """`calls`, `tokens` and `cost` are what has been used so far, and `by_operation` divides it.
 
     `cost` is None unless the budget has a `cost` cap or `prices`. Tasks and threads that enter one
     budget share its caps.
     """
 
+    _listed_in = "budgets"
+
     def __init__(
         self,
-        agent: ChatAgent,
         calls: int | None = None,
         tokens: int | None = None,
         cost: float | None = None,
@@ -70,7 +70,6 @@ class Budget:
         self._spent = self._expected = Spend()
         self._longest_output: int | None = None
         self._waiting: dict[Future[None], None] = {}
-        self.measure(agent, (agent.model,), Usage())
         in_child(self, Budget._forget_calls_in_flight)
 
     def _forget_calls_in_flight(self) -> None:
@@ -97,6 +96,11 @@ class Budget:
             for name, spend in rows.items()
         )
 
+    def held_to(self, agent: ChatAgent, model: str = "") -> Self:
+        """Itself, or ConfigError if its caps could not be held to with this agent."""
+        self.measure(agent, (model or agent.model,), Usage())
+        return self
+
     def measure(self, agent: ChatAgent, models: tuple[str, ...], usage: Usage) -> Spend:
         """Tokens and cost. Raises ConfigError if a cap could not be held to with this agent."""
         if self.needs_usage and "usage" not in agent.features:
@@ -120,26 +124,11 @@ class Budget:
             del self._waiting[first := next(iter(self._waiting))]
             first.set_result(None)
 
-    def __enter__(self) -> Self:
-        if self not in BUDGETS.get():
-            BUDGETS.set((*BUDGETS.get(), self))
-        _ENTRIES.push(self, ActiveSpan("block", "budget").open())
-        return self
+    def _open(self) -> ActiveSpan:
+        return ActiveSpan("block", "budget").open()
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if scope := _ENTRIES.pop(self):
-            scope.close(error)
-        if self not in _ENTRIES:
-            BUDGETS.set(tuple(budget for budget in BUDGETS.get() if budget is not self))
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.__exit__(kind, error, traceback)
-
-
-BUDGETS: ContextVar[tuple[Budget, ...]] = ContextVar("ail.budgets", default=())
+    def _close(self, opened: ActiveSpan, error: BaseException | None) -> None:
+        opened.close(error)
 
 
 def unmeasurable(agent: ChatAgent) -> ConfigError:
@@ -152,11 +141,18 @@ def unmeasurable(agent: ChatAgent) -> ConfigError:
 class Charge:
     """One model call, against every budget in force."""
 
-    def __init__(self, agent: ChatAgent, operation: str, model: str, input_tokens: int) -> None:
+    def __init__(
+        self,
+        budgets: Iterable[Budget],
+        agent: ChatAgent,
+        operation: str,
+        model: str,
+        input_tokens: int,
+    ) -> None:
         self._agent, self._operation, self._model = agent, operation, model
         self._expected: dict[Budget, Spend] = {}
         self._process = os.getpid()
-        for budget in BUDGETS.get():
+        for budget in budgets:
             output = (
                 ASSUMED_OUTPUT_TOKENS if budget._longest_output is None else budget._longest_output
             )

@@ -1,56 +1,79 @@
 """The one path by which anything outside the SDK is called: models, tools, people and memory."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import TypeVar, cast
+from collections.abc import Awaitable
+from functools import partial, reduce
+from typing import Any, cast
 
-from ail._calls.budget import BUDGETS
-from ail._calls.journal import JOURNAL, Call
+from ail._calls.call import Call, Handler, Layer
+from ail._calls.hooks import hooked
 from ail._calls.meter import metered
-from ail._calls.tracing.spans import ActiveSpan, Kind, is_watched
+from ail._calls.settings import Settings
+from ail._calls.tracing.spans import ActiveSpan, is_watched
 from ail._concurrency.deadline import check_deadline
-from ail._conversation.conversation import Conversation
 from ail._data.errors import ConfigError
 from ail._data.messages import Reply, Request
+from ail._scope import scope
 from ail.agents._base import Emit, respond
 
-T = TypeVar("T")
 
-
-def call(made: Call, action: Callable[[], Awaitable[T]], provider: str = "") -> Awaitable[T]:
-    """Make one outside call: within the deadline, journalled in a durable run, and traced."""
+def _within_deadline(call: Call, proceed: Handler) -> Awaitable[Any]:
     check_deadline()
-    journal = JOURNAL.get()
-    if journal is not None:
-        action = partial(journal.step, made, action)
-    if not is_watched():
-        return action()
-    return _traced(ActiveSpan(cast(Kind, made.kind), made.name, made.inputs, provider), action)
+    return proceed(call)
 
 
-async def _traced(scope: ActiveSpan, action: Callable[[], Awaitable[T]]) -> T:
-    with scope:
-        return scope.returning(await action())
+def _traced(call: Call, proceed: Handler) -> Awaitable[Any]:
+    async def in_span() -> Any:
+        provider = call.settings.agent.provider if call.kind == "model" else ""
+        with ActiveSpan(call.kind, call.name, call.inputs, provider) as span:
+            return span.returning(await proceed(call))
+
+    return in_span() if is_watched() else proceed(call)
 
 
-def call_model(
-    conversation: Conversation, request: Request, emit: Emit | None = None
-) -> Awaitable[Reply]:
-    engine = conversation.engine
-    agent, user = engine.agent, conversation.settings.user
+def _journalled(is_after_hooks: bool, call: Call, proceed: Handler) -> Awaitable[Any]:
+    """A run replays a call whole. A job knows a reply by the request that was really sent."""
+    journal = scope().journal
+    if journal is None or is_after_hooks != (journal.knows_requests and call.kind == "model"):
+        return proceed(call)
+    step: Awaitable[Any] = journal.step(call, partial(proceed, call))
+    return step
+
+
+# The first is the outermost. A layer that has nothing to do returns `proceed(call)` unawaited.
+LAYERS: tuple[Layer, ...] = (
+    _within_deadline,
+    _traced,
+    partial(_journalled, False),
+    hooked,
+    partial(_journalled, True),
+    metered,
+)
+
+
+def _around(proceed: Handler, layer: Layer) -> Handler:
+    return lambda call: layer(call, proceed)
+
+
+def _act(call: Call) -> Awaitable[Any]:
+    action: Handler = call.action
+    return action(call)
+
+
+make = reduce(_around, reversed(LAYERS), cast(Handler, _act))
+
+
+def call_model(settings: Settings, request: Request, emit: Emit | None = None) -> Awaitable[Reply]:
+    agent = settings.agent
     if "attachments" not in agent.features and any(
-        m.attachments for m in request.turns + request.history
+        message.attachments for message in request.turns + request.history
     ):
         raise ConfigError(
             f"{agent.model or 'This agent'} cannot see images or PDFs. Use OpenAIAgent or "
             "AnthropicAgent, with a model that can."
         )
-    if engine.limiter is None and not BUDGETS.get():
-        action = partial(respond, agent, request, emit)
-    else:
-        action = partial(metered, agent, engine.limiter, request, emit)
-    return call(
-        Call("model", request.model or agent.model, request, user, agent._identity),
-        action,
-        agent.provider,
-    )
+    name = request.model or agent.model
+    return make(Call("model", name, request, settings, _respond, emit, agent._identity))
+
+
+def _respond(call: Call) -> Awaitable[Reply]:
+    return respond(call.settings.agent, call.inputs, call.emit)

@@ -9,9 +9,9 @@ import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from ail._calls.call import Call
 from ail._calls.stored_errors import error_from_data, error_to_data
 from ail._concurrency.after_fork import in_child
 from ail._concurrency.deadline import DEADLINE, check_deadline
@@ -28,7 +28,7 @@ from ail._data.errors import (
     ValidationError,
 )
 from ail._data.messages import Request, reply_from_data, reply_to_data, request_to_data
-from ail._position import POSITION, Path, Position, next_path
+from ail._scope import Path, Position, ScopeChange, next_path, scope
 from ail._text.prompts import jsonable, without_iterators
 
 T = TypeVar("T")
@@ -57,28 +57,18 @@ class Lease(Protocol):
     def drop(self) -> None: ...
 
 
-class Call(NamedTuple):
-    """One outside call. `particulars` gives what else tells it apart, in a job."""
-
-    kind: str
-    name: str
-    inputs: Any
-    user: str | None
-    particulars: Callable[[], object] = list
-
-
 class Step:
     """A call, with its entry. That has a `value` or an `error` once the call has been made."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
         self.key = self.idempotency_key = ""
-        self.outer = _RUNNING.get()
+        self.outer: Step | None = scope().step
         self.raised: BaseException | None = None
         self.is_model = isinstance(call.inputs, Request)
-        self.is_effect = call.kind in ("tool", "ui") or call[:2] in _MEMORY_WRITES
+        self.is_effect = call.kind in ("tool", "ui") or (call.kind, call.name) in _MEMORY_WRITES
         if self.is_model:
-            position = POSITION.get()
+            position = scope().position
             self.path: Path = position.path if position else ()
             self.content = codec.fingerprint(request_to_data(call.inputs))
             self.entry: Entry = {"operation": self.path, "features": sorted(call.inputs.features)}
@@ -107,6 +97,8 @@ class Journal:
     would meet an outage that is over.
     """
 
+    knows_requests = False  # whether a reply is known by its request alone
+
     def __init__(self, lease: Lease, entries: dict[str, Entry]) -> None:
         self.lease = lease
         self.deadline = DEADLINE.get()
@@ -126,7 +118,7 @@ class Journal:
 
     def features_then(self, agent: Callable[[], object]) -> frozenset[str] | None:
         """What the agent could do when this operation first ran, so that it asks the same way."""
-        position = POSITION.get()
+        position = scope().position
         return self._features.get((position.path, None)) if position else None
 
     def blame(self, error: BaseException, operation: Path) -> None:
@@ -211,7 +203,7 @@ class Journal:
         return step.replay()
 
     def _permit(self, step: Step) -> Future[None]:
-        if step.is_effect and not (step.outer and step.outer.call[:2] == step.call[:2]):
+        if step.is_effect and not (step.outer and step.outer.call.name == step.call.name):
             self._require_live()
             return self.lease.permit(self._failures_to_store(lambda _: True))
         if failures := self._failures_to_store(is_outcome_of_effect):
@@ -233,13 +225,12 @@ class Journal:
     @contextmanager
     def _making(self, step: Step) -> Iterator[Callable[[Any], Future[None]]]:
         """Make the call inside this, and pass its value to what it gives."""
-        outer = POSITION.get(), _RUNNING.get()
+        # What it calls in turn is numbered beneath it.
+        within = {} if step.is_model else {"position": Position(step.path), "step": step}
+        change = ScopeChange(**within)
         self.lease.hold()  # before the check, so that no one else starts while this goes on
         try:
             self._require_live()
-            if not step.is_model:
-                POSITION.set(Position(step.path))  # what it calls in turn is numbered beneath it
-                _RUNNING.set(step)
             yield lambda value: self._store(step, value)
         except Exception as error:
             if not isinstance(error, _NOT_OUTCOMES) and not self.lease.has_ended:
@@ -249,8 +240,7 @@ class Journal:
                     self._unstored.append(step)
             raise
         finally:
-            POSITION.set(outer[0])
-            _RUNNING.set(outer[1])
+            change.undo()
             self.lease.drop()
 
     def _store(self, step: Step, value: Any) -> Future[None]:
@@ -308,17 +298,9 @@ def _since_an_effect(steps: list[Step]) -> list[Step]:
 
 GRANTED: Future[None] = Future()
 GRANTED.set_result(None)
-_RUNNING: ContextVar[Step | None] = ContextVar("ail.running_step", default=None)
-JOURNAL: ContextVar[Journal | None] = ContextVar("ail.journal", default=None)
-in_child(Journal, lambda _: JOURNAL.set(None))  # the run stays with the parent
+in_child(Journal, lambda _: ScopeChange(journal=None))  # the run stays with the parent
 
 
 def idempotency_key() -> str | None:
-    step = _RUNNING.get()
+    step: Step | None = scope().step
     return step.idempotency_key if step else None
-
-
-def begin(journal: Journal) -> None:
-    """Make the current task, or copy of the scopes, a run of its own."""
-    JOURNAL.set(journal)
-    POSITION.set(Position())

@@ -2,8 +2,7 @@
 
 import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Protocol
 
 from ail._concurrency.after_fork import ProcessLock
@@ -11,6 +10,7 @@ from ail._concurrency.execution import sleep
 from ail._concurrency.fair_lock import FairLock
 from ail._data.errors import ConfigError
 from ail._data.patterns import regex
+from ail._scope import scope
 from ail._text.text import half_width
 
 CATCH_UP_SECONDS = 0.01  # a sleep overshoots, and this much of that is made up
@@ -50,9 +50,6 @@ class _LocalTimetable:
         return start - now
 
 
-SHARED_TIMETABLE: ContextVar[Timetable | None] = ContextVar("ail.timetable", default=None)
-
-
 class RateLimiter:
     def __init__(self, rate: str | Sequence[str]) -> None:
         self._per_call = self._per_token = 0.0
@@ -75,13 +72,17 @@ class RateLimiter:
         self._stretch = 1.0
         self._slowed_until = 0.0
 
+    @property
+    def _timetable(self) -> Timetable:
+        return scope().timetable or self._local
+
     def _share(self, tokens: int) -> float:
         return max(self._per_call, tokens * self._per_token)
 
     async def take(self, tokens: int) -> None:
         """Wait for this call's turn. Only the first in line books, so a slowdown reaches all."""
         async with self._gate:
-            timetable = SHARED_TIMETABLE.get() or self._local
+            timetable = self._timetable
             share = self._share(tokens) * self._stretch
             delay = await timetable.book(share)
             try:
@@ -97,7 +98,7 @@ class RateLimiter:
         """Account for a call that succeeded."""
         self._stretch = max(1.0, self._stretch * RECOVERY)
         if extra := self._share(used) - self._share(expected):
-            await (SHARED_TIMETABLE.get() or self._local).book(extra)
+            await self._timetable.book(extra)
 
     async def slow_down(self, seconds: float) -> None:
         """Pause everyone and halve the rate, once for the many 429s of one moment."""
@@ -105,9 +106,4 @@ class RateLimiter:
         if now >= self._slowed_until:
             self._stretch = min(SLOWEST, self._stretch * 2)
         self._slowed_until = max(self._slowed_until, now + max(seconds, self._per_call))
-        await (SHARED_TIMETABLE.get() or self._local).book(0, at_least=seconds)
-
-
-BeforeRetry = Callable[[float | None], Awaitable[None]]
-BEFORE_RETRY: ContextVar[BeforeRetry | None] = ContextVar("ail.before_retry", default=None)
-"""An HTTP agent awaits this with the wait that a 429 asks for, and with None before each retry."""
+        await self._timetable.book(0, at_least=seconds)

@@ -28,6 +28,9 @@ T = TypeVar("T")
 Portal = Callable[[Callable[[], Awaitable[Any]]], Any]
 """Runs an async function on an event loop in another thread, and blocks for its result."""
 
+Driver = Callable[[Coroutine[Any, Any, T]], T]
+"""Runs a coroutine of the core to its end, for a caller that cannot await."""
+
 THREADS_PER_OWNER = 512
 
 

@@ -1,11 +1,10 @@
 """One run of a `retry` block: what it changed, what it wrote, and what it must be told."""
 
-from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 from ail._data.fencing import fenced
 from ail._data.transcript import Change
-from ail._position import Path
+from ail._scope import Path, scope
 from ail._text.prompts import render, sections
 
 
@@ -102,12 +101,9 @@ class Attempt:
         ]
 
 
-ATTEMPT: ContextVar[Attempt | None] = ContextVar("ail.attempt", default=None)
-
-
 def current_attempt() -> Attempt | None:
     """The attempt that a change made now belongs to. A stream may outlive an accepted one."""
-    return _undecided(ATTEMPT.get())
+    return _undecided(scope().attempt)
 
 
 def _undecided(attempt: Attempt | None) -> Attempt | None:

@@ -1,47 +1,19 @@
-"""A conversation: its settings, its transcript, and the one place where that changes."""
+"""A conversation, which is settings and a transcript, and the engine that it belongs to."""
 
 import threading
-from collections.abc import Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
 
-from ail._concurrency.after_fork import in_child
+from ail._calls.settings import Settings
+from ail._concurrency.after_fork import ProcessLock, in_child
 from ail._conversation.attempt import current_attempt
 from ail._data.errors import ConfigError
 from ail._data.messages import Message
+from ail._data.names import check_name
 from ail._data.transcript import EMPTY, Change, State
-
-if TYPE_CHECKING:
-    from ail._conversation.engine import Engine
-    from ail._conversation.people import UI
-    from ail._tools.tools import Toolbox
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    """What the enclosing contexts have chosen. `system` is None outside any context."""
-
-    system: str | None = None
-    model: str = ""
-    user: str | None = None
-    tools: "Toolbox | None" = None
-    ui: "UI | None" = None
-    votes: int = 1
-    run: str | None = None
-    compact_at: int | None = None
-
-
-class Visitor(Settings):
-    """Settings under an explicit `user=None`, which a missing header gives. They are inherited."""
-
-
-def require_known_user(settings: Settings, shared: str) -> None:
-    if isinstance(settings, Visitor) and settings.user is None:
-        raise ConfigError(
-            f"`user` is None, so every visitor without a name would share {shared}. Give each a "
-            "name of their own, such as a session id. To share on purpose, leave `user` out."
-        )
+from ail._scope import ScopeChange, scope
+from ail._tools.tools import Tool, Toolbox
 
 
 class Conversation:
@@ -99,6 +71,14 @@ class Conversation:
         branch.is_branch = True
         return branch
 
+    def aside(self) -> "Conversation":
+        """An empty one that records nothing, for a call that AIL makes by itself."""
+        return Conversation(self.engine, self.settings.aside(), records=False)
+
+    def make_current(self, **changes: Any) -> ScopeChange:
+        """Have its runtime's bare calls join it, and make other changes of the scope with that."""
+        return ScopeChange(conversations={**scope().conversations, self.engine: self}, **changes)
+
     async def refresh(self) -> None:
         """Take in what others have added. Only a stored conversation has others."""
 
@@ -145,10 +125,65 @@ class Conversation:
 
 in_child(Conversation, lambda kind: setattr(kind, "_lock", threading.Lock()))
 
-CONTEXTS: ContextVar[Mapping["Engine", Conversation]] = ContextVar("ail.contexts", default={})  # noqa: B039
-"""Each runtime's current conversation. The mapping is replaced, never changed."""
 
+class Engine:
+    """What a runtime's conversations share. The runtime adds the methods that need a store."""
 
-def with_conversation(conversation: Conversation) -> Mapping["Engine", Conversation]:
-    """A value for CONTEXTS in which `conversation` is its runtime's current one."""
-    return {**CONTEXTS.get(), conversation.engine: conversation}
+    def __init__(self, settings: Settings) -> None:
+        self.tools = Toolbox()
+        self.durable_skills: dict[str, Callable[..., Any]] = {}
+        self.independent = Conversation(self, settings, records=False)
+        self._agents_own = Conversation(self, replace(settings, system=""))
+        self.has_served_a_user = self.closed = False
+        self._registering = ProcessLock()
+
+    def current(self) -> Conversation:
+        """The conversation that a bare call joins."""
+        conversation: Conversation = scope().conversations.get(self, self.independent)
+        return conversation
+
+    def settings(self) -> Settings:
+        return self.current().settings
+
+    def agent_conversation(self) -> Conversation:
+        if self.settings().user is not None:
+            raise ConfigError("ai.agent has one history for everyone. Use the user's context.")
+        return self._agents_own
+
+    def register(self, tool: Tool) -> None:
+        with self._registering:
+            self.tools = self.tools.with_tool(tool)
+
+    def acting_for(self, user: str | None) -> str | None:
+        """The user that a call concerns: the one named, who must be the context's if it has one."""
+        settings = self.settings()
+        if user is None:
+            settings.require_known_user("what is stored for no user")
+        elif settings.user not in (None, check_name("user", user)):
+            raise ConfigError("Code in a user's context cannot change `user`. Do this outside it.")
+        elif settings.user is None and (journal := scope().journal):
+            journal.lease.note_user(user)
+        return user or settings.user
+
+    def admit(self, settings: Settings) -> None:
+        """Check the settings of a new context, and note whom it serves."""
+        if settings.user is not None:
+            self.acting_for(settings.user)
+        if self.durable_skills:
+            settings.require_known_user("this runtime's durable runs")
+        settings.check_agent()
+        # From then on, memory refuses calls that have no user.
+        self.has_served_a_user |= settings.is_visitor or settings.user is not None
+
+    def stored_conversation(
+        self, settings: Settings, id: str, preface: tuple[Message, ...]
+    ) -> Conversation:
+        raise NotImplementedError
+
+    def job(self, name: str, *arguments: Any) -> Any:
+        """The `Work` of a `map` that has a job's name."""
+        raise NotImplementedError
+
+    def stored_answer(self, conversation: Conversation, kind: str, text: str) -> Awaitable[Any]:
+        """Keep a durable run's question in the store, and wait for its answer."""
+        raise NotImplementedError

@@ -5,7 +5,8 @@ then, equal calls of its siblings are runs of their own.
 """
 
 from collections.abc import Callable
-from contextvars import ContextVar
+
+from ail._scope import scope
 
 Receipt = Callable[[bool], None]
 """Is told once whether a run's result reached the caller."""
@@ -51,9 +52,6 @@ class Delivery:
         return not self._runs
 
 
-DELIVERY: ContextVar[Delivery | None] = ContextVar("ail.delivery", default=None)
-
-
 def new_block() -> Delivery:
     """The parent for the deliveries of a block's branches."""
-    return DELIVERY.get() or Delivery(None)
+    return scope().delivery or Delivery(None)

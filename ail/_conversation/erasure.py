@@ -2,30 +2,19 @@
 
 import math
 import time
-from contextvars import ContextVar
 
 from ail._data.errors import StoreError
-
-BEGAN: ContextVar[float | None] = ContextVar("ail.began", default=None)
+from ail._scope import ScopeChange, scope
 
 
 def began() -> float:
     """The start of the outermost call, block, run or job under way, on the monotonic clock."""
-    return BEGAN.get() or time.monotonic()
+    return scope().began or time.monotonic()
 
 
-class UnderWay:
-    """Makes a block one piece of work, which began now or at `since`, unless it is part of one."""
-
-    def __init__(self, since: float = math.inf) -> None:
-        self._since = since
-
-    def __enter__(self) -> None:
-        self._outer = BEGAN.get()
-        BEGAN.set(min(began(), self._since))
-
-    def __exit__(self, *exception: object) -> None:
-        BEGAN.set(self._outer)
+def under_way(since: float = math.inf) -> ScopeChange:
+    """A block of work that began now, at `since`, or with the work that it is part of."""
+    return ScopeChange(began=min(began(), since))
 
 
 def erased_error() -> StoreError:

@@ -1,26 +1,20 @@
 """Questions to a person, and messages for them."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
-from ail._calls.chain import call
-from ail._calls.journal import JOURNAL, Call
+from ail._calls.call import Call
+from ail._calls.chain import make
+from ail._calls.settings import UI
 from ail._concurrency.execution import invoke
 from ail._conversation.conversation import Conversation
 from ail._conversation.terminal import TERMINAL
 from ail._data.errors import CancelError, ConfigError
+from ail._scope import scope
 from ail._text import phrases
 from ail._text.prompts import render
 from ail._text.text import half_width
-
-
-class UI(Protocol):
-    """Where `ask_user`, `confirm` and `show` go. Each method may be blocking or async."""
-
-    def ask_user(self, prompt: str, /) -> str | Awaitable[str]: ...
-    def confirm(self, message: str, /) -> bool | str | Awaitable[bool | str]: ...
-    def show(self, message: str, /) -> Awaitable[None] | None: ...
 
 
 def checked_ui(ui: UI | None) -> UI | None:
@@ -33,15 +27,16 @@ def checked_ui(ui: UI | None) -> UI | None:
 async def _reach(conversation: Conversation, name: str, message: object) -> Any:
     conversation.require_open()
     ui = conversation.settings.ui
-    method = getattr(TERMINAL if ui is None else ui, name)
-    action = method if ui is None else partial(invoke, method, owner=ui)
-    text, journal = render(message), JOURNAL.get()
-    if journal is not None and name != "show" and not _is_attended(conversation, name):
-        from ail._durable.waiting import wait_for_answer
-
-        action = partial(wait_for_answer, conversation, journal, name)
+    text = render(message)
+    action: Callable[[str], Awaitable[Any]]
+    if scope().journal is not None and name != "show" and not _is_attended(conversation, name):
+        action = partial(conversation.engine.stored_answer, conversation, name)
+    elif ui is None:
+        action = getattr(TERMINAL, name)
+    else:
+        action = partial(invoke, getattr(ui, name), owner=ui)
     try:
-        return await call(Call("ui", name, text, conversation.settings.user), partial(action, text))
+        return await make(Call("ui", name, text, conversation.settings, lambda _: action(text)))
     except EOFError as error:
         raise CancelError("The input ended before the question was answered.") from error
 
@@ -49,7 +44,7 @@ async def _reach(conversation: Conversation, name: str, message: object) -> Any:
 def _is_attended(conversation: Conversation, name: str) -> bool:
     """Whether a ui was chosen for this kind of question. If not, a durable run stores it."""
     ui: Any = conversation.settings.ui
-    is_scripted = ui is conversation.engine.agent._default_ui
+    is_scripted = ui is conversation.engine.independent.settings.agent._default_ui
     return ui is not None and (not is_scripted or ui.answers(name))
 
 

@@ -8,14 +8,7 @@ from contextvars import copy_context
 from ail._concurrency.execution import blocking, can_block, wait
 from ail._concurrency.fair_lock import FairLock
 from ail._concurrency.future import Future
-from ail._data.patterns import regex
-
-_CONTROLS = regex(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """`text` with its control characters spelled out, so that it cannot drive a terminal."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+from ail._data.fencing import printable
 
 
 class _Terminal:

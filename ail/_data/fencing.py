@@ -1,4 +1,4 @@
-"""Keeps data from passing for the structure of a prompt."""
+"""Keeps data from passing for the structure of a prompt, or from driving a terminal."""
 
 import re
 
@@ -12,6 +12,7 @@ _ROLE = (
 _HEADER = rf"[\[［【][^\W\d_][\w ]{{1,48}}[\]］】][ \t:：*]{{0,8}}(?:[{_BREAKS}]|$)"
 _ROLE_LINE = regex(rf"[{_BREAKS}]{_INDENT}(?:{_ROLE})", re.IGNORECASE)
 _STRUCTURE_LINE = regex(rf"[{_BREAKS}]{_INDENT}(?:{_ROLE}|{_HEADER})", re.IGNORECASE)
+_CONTROLS = regex(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _BACKTICKS = regex("`{3,}")
 
 
@@ -34,3 +35,8 @@ def has_role(text: str) -> bool:
 def fenced(text: str) -> str:
     """`text`, in a fence if it could be taken for part of the prompt."""
     return fence(text) if has_structure(text) else text
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out, so that it cannot drive a terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -1,16 +1,18 @@
 """What travels between an operation and an agent. All of it is plain, serialisable data."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ail._data.errors import ConfigError
-from ail._data.fencing import fenced
+from ail._data.fencing import fence, fenced
 
 Role = Literal["system", "user", "assistant", "tool", "note", "background", "summary"]
 Finish = Literal["stop", "length", "refusal"]
 JSONSchema = dict[str, Any]
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _HEADINGS = {
     "note": "[Note]",
@@ -105,6 +107,29 @@ class Usage(NamedTuple):
         return Usage(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
+class Generation(NamedTuple):
+    """How a reply is to be written. None leaves an option to the agent."""
+
+    temperature: float | None = None
+    max_tokens: int | None = None
+    effort: str | None = None
+
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+    def checked(self) -> "Generation":
+        """Itself, or ConfigError for a value that no model takes."""
+        temperature, max_tokens, effort = self
+        is_number = isinstance(temperature, int | float) and not isinstance(temperature, bool)
+        if temperature is not None and not (is_number and 0 <= temperature <= 2):
+            raise ConfigError(f"`temperature` must be a number from 0 to 2, not {temperature!r}.")
+        if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 1):
+            raise ConfigError(f"`max_tokens` must be a whole number from 1 up, not {max_tokens!r}.")
+        if effort is not None and str(effort).strip().lower() not in EFFORTS:
+            raise ConfigError(f"`effort` must be one of {', '.join(EFFORTS)}, not {effort!r}.")
+        return self._replace(effort=effort and effort.strip().lower())
+
+
 class Checkpoint(NamedTuple):
     """A stateful agent's own snapshot, and the start of a transcript that it stands for.
 
@@ -127,7 +152,8 @@ class Request:
     `choices` are the possible replies to a decision; an agent that can should fill in
     `Reply.logprobs` for them. `items` are the options or documents that the prompt lists, in its
     order, and `among` all those of the operation, which may take several requests. `sample`
-    asks for a random reply rather than the likeliest.
+    asks for a random reply rather than the likeliest. `generation` is what the context has chosen,
+    and `max_tokens` a limit that AIL sets for a brief reply of its own.
     """
 
     operation: str
@@ -143,6 +169,7 @@ class Request:
     sample: bool = False
     max_tokens: int | None = None
     has_user: bool = False
+    generation: Generation = Generation()  # noqa: RUF009
     features: frozenset[str] = frozenset()  # those of the agent that it was built for
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
     among: Sequence[str] = field(default=(), repr=False, compare=False)
@@ -150,7 +177,40 @@ class Request:
     @property
     def messages(self) -> list[Message]:
         """The whole chat, with only the roles system, user, assistant and tool."""
-        return [Message("system", self.system), *as_chat(self.history + self.turns)]
+        has_tools = bool(self.tools) or "tools" in self.features
+        return [Message("system", self.system), *as_chat(self.history + self.turns, has_tools)]
+
+    def map_text(self, change: Callable[[str], str]) -> "Request":
+        """A copy with `change` applied to the system text, the turns and the choices."""
+
+        def in_json(data: Any) -> Any:
+            if isinstance(data, dict):
+                return {name: in_json(value) for name, value in data.items()}
+            if isinstance(data, list):
+                return list(map(in_json, data))
+            return change(data) if isinstance(data, str) else data
+
+        def in_call(call: ToolCall) -> ToolCall:
+            try:
+                old = json.loads(call.arguments)
+            except ValueError:
+                return call._replace(arguments=change(call.arguments))
+            new = json.dumps(in_json(old), ensure_ascii=False)
+            return call if json.loads(new) == old else call._replace(arguments=new)
+
+        def in_message(old: Message) -> Message:
+            calls = tuple(map(in_call, old.tool_calls))
+            new = old._replace(content=change(old.content), tool_calls=calls)
+            return old if new == old else new._replace(native=None)  # that has the old text
+
+        return replace(
+            self,
+            system=change(self.system),
+            turns=tuple(map(in_message, self.turns)),
+            history=tuple(map(in_message, self.history)),
+            choices=tuple(map(change, self.choices)) if self.prefill is not None else self.choices,
+            items=tuple(map(change, self.items)),
+        )
 
 
 @dataclass(slots=True)
@@ -184,6 +244,7 @@ def request_to_data(request: Request) -> dict[str, Any]:
         "tools": [list(t) for t in request.tools],
         "choices": list(request.choices),
         "prefill": request.prefill,
+        "generation": request.generation.chosen(),
     }
     return {"operation": request.operation, "messages": messages} | {
         k: v for k, v in options.items() if v
@@ -214,8 +275,11 @@ def estimate_tokens(text: str) -> int:
     return wide + (len(text) - wide + 3) // 4
 
 
-def as_chat(entries: tuple[Message, ...]) -> list[Message]:
-    """Fold notes, background and summaries into the user turn that follows them."""
+def as_chat(entries: tuple[Message, ...], has_tools: bool = True) -> list[Message]:
+    """Fold notes, background and summaries into the user turn that follows them.
+
+    For a model without native tools, calls and their results are written as text.
+    """
     chat: list[Message] = []
     waiting: list[Message] = []
     for entry in entries:
@@ -230,9 +294,21 @@ def as_chat(entries: tuple[Message, ...]) -> list[Message]:
                 files += each.attachments
             chat.append(Message("user", "\n\n".join(parts), files))
             waiting = []
-        else:
+        elif has_tools or not (entry.tool_calls or entry.role == "tool"):
             chat.append(entry)
+        else:
+            chat.append(_in_words(entry))
     return chat
+
+
+def _in_words(entry: Message) -> Message:
+    if entry.role == "tool":
+        return Message("user", f"[Tool Result]\n{fence(entry.content)}", entry.attachments)
+    calls = (
+        f'{{"tool": {json.dumps(call.name, ensure_ascii=False)}, "args": {call.arguments}}}'
+        for call in entry.tool_calls
+    )
+    return Message("assistant", "\n".join(filter(None, (entry.content, *calls))))
 
 
 def _renumbered(text: str, earlier: int) -> str:

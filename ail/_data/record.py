@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from ail._blocks.frames.caller import attribute_use
+from ail._data.bytecode import attribute_use
 
 _METHODS = frozenset(name for name in dir(dict) if not name.startswith("__"))
 _CALLED_BY_COMPILED_CODE = ("items", "keys")

@@ -17,8 +17,8 @@ _ROWS = (
     ("ail._metering.budget", "ail._calls.budget", "Spend"),
     ("ail._operations.decision", "ail._operations.decision", "Decision"),
     ("ail._testing.scripted", "ail.testing._scripted", "Call"),
-    ("ail._tracing.spans", "ail._calls.tracing.spans", "Span"),
-    ("ail.agents._endpoint", "ail.agents._http.endpoint", "ProviderError"),
+    ("ail._tracing.spans", "ail._calls.tracing.records", "Span"),
+    ("ail.agents._endpoint", "ail.agents._endings", "ProviderError"),
 )
 
 CURRENT = {

@@ -13,7 +13,7 @@ from ail._text.prompts import jsonable
 
 
 def former_name(job: str, name: str, function: Any, start: Conversation) -> str | None:
-    model = start.engine.agent.model
+    model = start.settings.agent.model
     with suppress(ConfigError):  # format 1 refused this function too
         return "ail-" + codec.fingerprint(
             job, name, _particulars(function), setting_of(start), model

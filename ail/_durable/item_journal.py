@@ -16,7 +16,7 @@ from ail._concurrency.execution import wait
 from ail._concurrency.future import Future
 from ail._data import codec
 from ail._data.patterns import regex
-from ail._position import POSITION
+from ail._scope import scope
 from ail._store.items import ItemLease
 from ail._store.questions import withdraw
 from ail._text.prompts import jsonable, without_iterators
@@ -26,6 +26,7 @@ _ADDRESS = regex(r" at 0x[0-9a-fA-F]+>")
 
 class ItemJournal(Journal):
     lease: ItemLease
+    knows_requests = True
 
     def __init__(self, lease: ItemLease, entries: dict[str, Entry]) -> None:
         super().__init__(lease, entries)
@@ -36,7 +37,7 @@ class ItemJournal(Journal):
         )
 
     def features_then(self, agent: Callable[[], object]) -> frozenset[str] | None:
-        position = POSITION.get()
+        position = scope().position
         known = self._features.get((position.path if position else (), codec.fingerprint(agent())))
         return super().features_then(agent) if known is None else known
 

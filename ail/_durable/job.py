@@ -8,19 +8,17 @@ import itertools
 from typing import Any
 
 from ail._blocks.map import Work
-from ail._calls.budget import BUDGETS
-from ail._calls.journal import JOURNAL, Entry, begin
-from ail._calls.meter import SHARED_LEDGER
-from ail._calls.rate import SHARED_TIMETABLE
+from ail._calls.journal import Entry
 from ail._concurrency.execution import sleep, wait
-from ail._conversation.attempt import ATTEMPT
 from ail._data import codec
 from ail._data.errors import ConfigError
 from ail._data.names import check_name
 from ail._durable.former_jobs import former_name
 from ail._durable.item_journal import ItemJournal
+from ail._scope import Position, ScopeChange, scope
 from ail._store.items import ItemLease, Items
 from ail._store.ledger import JobLedger
+from ail._store.store import Store
 
 FIRST_POLL_SECONDS = 0.01
 LONGEST_POLL_SECONDS = 0.2
@@ -28,21 +26,20 @@ SMALLEST_WINDOW = 256
 
 
 class JobWork(Work):
-    def __init__(self, job: str, *arguments: Any) -> None:
+    def __init__(self, store: Store, job: str, *arguments: Any) -> None:
         super().__init__(*arguments)
-        if JOURNAL.get() is not None:
+        if scope().journal is not None:
             raise ConfigError("Inside a durable run, map is journalled already. Leave out job=.")
         self._job = check_name("job", job)
-        self._store = self.conversation.engine.require_store()
+        self._store = store
         self._user = self.conversation.settings.user
         # All workers share the items within this distance of the first unfinished one.
         self.window = max(SMALLEST_WINDOW, 4 * self.window)
         codec.learn_classes(self.function)
 
     async def run_all(self) -> None:
-        ledger = JobLedger(self._store.database, self._job, self._user, BUDGETS.get())
-        SHARED_TIMETABLE.set(ledger)
-        SHARED_LEDGER.set(ledger if ledger.has_caps else None)
+        ledger = JobLedger(self._store.database, self._job, self._user, scope().budgets)
+        ScopeChange(timetable=ledger, ledger=ledger if ledger.has_caps else None)
         former = former_name(self._job, self.name, self.function, self.start)
         self._items = Items(self._store, codec.fingerprint(self._job, self._user), former)
         try:
@@ -56,8 +53,7 @@ class JobWork(Work):
         lease = ItemLease(self._items, name, self._user)
         try:
             journal = ItemJournal(lease, await self._claim(lease))
-            ATTEMPT.set(None)
-            begin(journal)
+            ScopeChange(journal=journal, position=Position(), attempt=None)
             try:
                 value = await super().call(index, item)
             except Exception as error:  # not stored: the next pass tries the item again

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from ail._calls.journal import Entry
-from ail._conversation.conversation import Conversation
-from ail._conversation.engine import Engine
+from ail._conversation.conversation import Conversation, Engine
 from ail._data import codec
 from ail._data.errors import ConfigError
-from ail._data.messages import Message
+from ail._data.messages import Generation, Message
 from ail._data.transcript import State
+from ail._scope import scope
 from ail._tools.tools import Tool, Toolbox
 
 
@@ -25,6 +25,17 @@ def setting_of(conversation: Conversation) -> Entry:
         "votes": settings.votes,
         "tools": None if settings.tools is None else [_mark(t) for t in settings.tools.tools],
         "history": history,
+    } | {name: value for name, value in _added(conversation).items() if value}
+
+
+def _added(conversation: Conversation) -> Entry:
+    """What format 1 did not have. Each is left out where it is the default, so as to match it."""
+    agent = conversation.settings.agent
+    is_default = agent is conversation.engine.independent.settings.agent
+    return {
+        "generation": conversation.settings.generation.chosen(),
+        "agent": [] if is_default else [agent.provider, agent.model],
+        "hooks": [hook.name for hook in scope().hooks],
     }
 
 
@@ -59,9 +70,8 @@ def _arguments(bound: inspect.BoundArguments) -> str:
 
 
 def has_same_setting(one: Entry, other: Entry) -> bool:
-    return all(
-        one[name] == other[name] for name in ("system", "model", "votes", "tools", "history")
-    )
+    names = "system", "model", "votes", "tools", "history", "generation", "agent"
+    return all(one.get(name) == other.get(name) for name in names)
 
 
 def is_same_chat(earlier: Entry, later: Entry) -> bool:
@@ -72,13 +82,22 @@ def is_same_chat(earlier: Entry, later: Entry) -> bool:
 
 def conversation_in(engine: Engine, setting: Entry) -> Conversation:
     """A conversation as `setting_of` described it. Its turns are its own."""
-    if setting["user"] is not None:
-        engine.admit(setting["user"])
+    now = _added(engine.current())
+    # Or it would go on with another vendor's model, or without its redaction.
+    if setting.get("agent", now["agent"]) != now["agent"] or {*setting.get("hooks", ())} - {
+        *now["hooks"]
+    }:
+        raise ConfigError(
+            "This durable run began inside ai.context(agent=...) or ai.around(...). Resume it "
+            "inside the same, or make the same call again."
+        )
     kept = {name: setting[name] for name in ("user", "system", "model", "votes")}
     tools = (
         None if setting["tools"] is None else _toolbox(engine, setting["user"], setting["tools"])
     )
-    settings = replace(engine.current().settings, compact_at=None, run=None, tools=tools, **kept)
+    kept["generation"] = Generation(**setting.get("generation", {}))
+    settings = replace(engine.settings(), compact_at=None, run=None, tools=tools, **kept)
+    engine.admit(settings)
     history = tuple(
         Message(role, text, codec.decode(files)) for role, text, files in setting["history"]
     )

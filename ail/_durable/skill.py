@@ -2,30 +2,29 @@
 
 import itertools
 import time
-from contextvars import copy_context
 from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
-from ail._calls.journal import JOURNAL, Entry, Journal, begin
+from ail._calls.journal import Entry, Journal
 from ail._calls.stored_errors import error_from_data, error_to_data
 from ail._concurrency.deadline import DEADLINE
 from ail._concurrency.execution import invoke, sleep, wait
-from ail._conversation.attempt import ATTEMPT, current_attempt
-from ail._conversation.conversation import CONTEXTS, Conversation, with_conversation
-from ail._conversation.delivery import DELIVERY
-from ail._conversation.engine import Engine
-from ail._conversation.erasure import UnderWay
+from ail._conversation.attempt import current_attempt
+from ail._conversation.conversation import Conversation, Engine
+from ail._conversation.delivery import Delivery
+from ail._conversation.erasure import under_way
 from ail._data import codec
 from ail._data.errors import CancelError
 from ail._data.transcript import Change
 from ail._durable.setting import conversation_in, describe_call, has_same_setting, is_same_chat
-from ail._position import POSITION
+from ail._scope import Position, scope
 from ail._store.leases import read_steps
 from ail._store.logs import decode_change, encode_change
 from ail._store.runs import Row, RunLease, given_up_error, read_run
 from ail._store.schema import OPEN, RECEIVED
+from ail._store.store import Store
 
 FIRST_POLL_SECONDS = 0.005
 LONGEST_POLL_SECONDS = 0.2
@@ -35,21 +34,21 @@ SKIPPED: Any = object()
 
 
 async def call_durably(
-    engine: Engine, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    store: Store, engine: Engine, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    with UnderWay():
+    with under_way():
         conversation = engine.current()
         conversation.require_open()
         await conversation.refresh()
-        return await _CalledRun(conversation, name, args, kwargs).carry_on()
+        return await _CalledRun(store, conversation, name, args, kwargs).carry_on()
 
 
 class Run:
     """Carries on a stored run for no caller, if no live process has it. Else it gives SKIPPED."""
 
-    def __init__(self, engine: Engine, id: str | None, user: str | None) -> None:
+    def __init__(self, store: Store, engine: Engine, id: str | None, user: str | None) -> None:
         self._engine = engine
-        self._store = engine.require_store()
+        self._store = store
         self._lease = RunLease(self._store, user)
         self._id = id
         self._entries: dict[str, Entry] = {}
@@ -82,12 +81,11 @@ class Run:
 
     async def _execute(self, call: Entry) -> Entry:
         """Run the skill to its end. Returns the outcome, once that is stored."""
-        scopes, journal = copy_context(), Journal(self._lease, self._entries)
+        journal = Journal(self._lease, self._entries)
         function = self._engine.durable_skills[call["skill"]]
+        conversation = conversation_in(self._engine, call)
+        change = conversation.make_current(journal=journal, position=Position(), attempt=None)
         try:
-            CONTEXTS.set(with_conversation(conversation := conversation_in(self._engine, call)))
-            ATTEMPT.set(None)
-            begin(journal)
             bound = partial(function, *codec.decode(call["args"]), **codec.decode(call["kwargs"]))
             # Its own allowance of threads, since it may wait for a person.
             outcome = {"value": codec.encode(await invoke(bound, owner=self))}
@@ -99,8 +97,7 @@ class Run:
                 raise
             outcome = {"error": error_to_data(error)}  # the person's refusal stands
         finally:
-            for variable in (CONTEXTS, ATTEMPT, JOURNAL, POSITION):
-                variable.set(scopes.run(variable.get))  # type: ignore[arg-type]
+            change.undo()
         is_final = current_attempt() is None
         return await wait(self._lease.submit(partial(self._finish, call, outcome, is_final)))
 
@@ -125,13 +122,18 @@ class _CalledRun(Run):
     """Finds or starts the run of a call, waits for whoever has it, and hands over its result."""
 
     def __init__(
-        self, caller: Conversation, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        store: Store,
+        caller: Conversation,
+        name: str,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> None:
-        super().__init__(caller.engine, None, caller.settings.user)
+        super().__init__(store, caller.engine, None, caller.settings.user)
         self._caller = caller
         self._call, self._identities = describe_call(caller, name, args, kwargs)
         self._is_named = self._call["name"] is not None
-        self._delivery = None if self._is_named else DELIVERY.get()
+        self._delivery: Delivery | None = None if self._is_named else scope().delivery
         self._patience = time.monotonic() + RECEIPT_PATIENCE_SECONDS
         self._was_received = False
 

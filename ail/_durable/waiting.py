@@ -10,16 +10,17 @@ from ail._conversation.conversation import Conversation
 from ail._conversation.terminal import TERMINAL
 from ail._data import codec
 from ail._data.messages import Question
+from ail._scope import scope
 from ail._store.questions import Questions, withdraw
+from ail._store.store import Store
 
 FIRST_POLL_SECONDS = 0.05
 LONGEST_POLL_SECONDS = 1.0
 
 
-async def wait_for_answer(
-    conversation: Conversation, journal: Journal, kind: str, text: str
-) -> Any:
-    database, lease = conversation.engine.require_store().database, journal.lease
+async def wait_for_answer(store: Store, conversation: Conversation, kind: str, text: str) -> Any:
+    journal: Journal = scope().journal
+    database, lease = store.database, journal.lease
     questions, place = Questions(database), idempotency_key() or ""
     id = place + codec.fingerprint(kind, text)[:16]  # an answer holds only for the very same words
     journal.has_asked = True

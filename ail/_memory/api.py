@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, overload
 
-from ail._calls.chain import call
-from ail._calls.journal import Call
+from ail._calls.call import Call
+from ail._calls.chain import make
 from ail._conversation.conversation import Conversation
-from ail._conversation.erasure import UnderWay
+from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError, MissingKeyError
 from ail._memory.agents_own import AgentsOwnMemory
+from ail._memory.search import KeptMemory
 from ail._memory.storage import Item
 from ail._text.prompts import OMITTED, render
 
@@ -20,13 +21,16 @@ T = TypeVar("T")
 class AsyncMemory:
     """Facts that outlast a conversation. Under `context(user=...)` they are that user's alone."""
 
-    def __init__(self, conversation: Callable[[], Conversation]) -> None:
+    def __init__(
+        self, conversation: Callable[[], Conversation], memory: KeptMemory | AgentsOwnMemory
+    ) -> None:
+        self._memory = memory
         self._conversation = conversation
 
     async def save(self, content: object, key: str = "", tags: Iterable[str] = ()) -> str:
         """Keep `content`, replacing whatever had the same key. Returns the key, made up if none."""
-        conversation = self._scope()
-        memory = conversation.engine.memory
+        conversation = self._checked()
+        memory = self._memory
         item = Item(_key(key), render(content), _tags(tags))
 
         async def save() -> str:
@@ -35,7 +39,7 @@ class AsyncMemory:
             await memory.save(conversation.settings.user, keyed)
             return keyed.key
 
-        with UnderWay():
+        with under_way():
             return await _call(conversation, "save", item, save)
 
     @overload
@@ -44,9 +48,12 @@ class AsyncMemory:
     async def get(self, key: str, default: T) -> str | T: ...
     async def get(self, key: str, default: Any = OMITTED) -> Any:
         """What was saved under `key`. Without `default`, a missing key raises a `KeyError`."""
-        scope = self._scope()
+        conversation = self._checked()
         content = await _call(
-            scope, "get", key, partial(scope.engine.memory.get, scope.settings.user, _key(key))
+            conversation,
+            "get",
+            key,
+            partial(self._memory.get, conversation.settings.user, _key(key)),
         )
         if content is None and default is OMITTED:
             raise MissingKeyError(
@@ -56,19 +63,19 @@ class AsyncMemory:
 
     async def delete(self, key: str) -> bool:
         """Forget what was saved under `key`. False if there was nothing."""
-        scope = self._scope()
-        delete = partial(scope.engine.memory.delete, scope.settings.user, _key(key))
-        return await _call(scope, "delete", key, delete)
+        conversation = self._checked()
+        delete = partial(self._memory.delete, conversation.settings.user, _key(key))
+        return await _call(conversation, "delete", key, delete)
 
     async def search(self, query: str, top_k: int = 5, tags: Iterable[str] = ()) -> list[str]:
         """The `top_k` memories nearest in meaning to `query`, of those that have all the `tags`."""
         if type(top_k) is not int or top_k < 0:
             raise ConfigError(f"top_k must be a whole number, not {top_k!r}.")
-        scope = self._scope()
-        search = partial(scope.engine.memory.search, scope, render(query), top_k, _tags(tags))
-        return await _call(scope, "search", query, search) if top_k else []
+        conversation = self._checked()
+        search = partial(self._memory.search, conversation, render(query), top_k, _tags(tags))
+        return await _call(conversation, "search", query, search) if top_k else []
 
-    def _scope(self) -> Conversation:
+    def _checked(self) -> Conversation:
         conversation = self._conversation()
         conversation.require_open()
         if conversation.settings.user is None and conversation.engine.has_served_a_user:
@@ -81,9 +88,9 @@ class AsyncMemory:
 
 
 def _call(
-    scope: Conversation, name: str, inputs: object, action: Callable[[], Awaitable[T]]
+    conversation: Conversation, name: str, inputs: object, action: Callable[[], Awaitable[T]]
 ) -> Awaitable[T]:
-    return call(Call("memory", name, inputs, scope.settings.user), action)
+    return make(Call("memory", name, inputs, conversation.settings, lambda _: action()))
 
 
 def _key(key: object) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Sequence
 from typing import Protocol
 
 from ail._concurrency.execution import blocking, invoke, revocable
-from ail._conversation.conversation import Conversation, Settings
+from ail._conversation.conversation import Conversation
 from ail._data.errors import AgentError, ConfigError
 from ail._memory.keywords import terms
 from ail._memory.storage import Item, MemoryStore, Query, Vector
@@ -106,7 +106,7 @@ class KeptMemory:
 async def _ranked_by_agent(
     conversation: Conversation, query: str, shortlist: list[str]
 ) -> list[str]:
-    settings = Settings(model=conversation.settings.model, user=conversation.settings.user)
-    aside = Conversation(conversation.engine, settings, records=False)
     hint = "Sort the items by how relevant they are to this query, the most relevant first: {query}"
-    return await run(aside, Sort(shortlist, instruction("hint", hint, {"query": query})))
+    return await run(
+        conversation.aside(), Sort(shortlist, instruction("hint", hint, {"query": query}))
+    )

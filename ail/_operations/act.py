@@ -1,15 +1,14 @@
 """`act`: lets the model call tools."""
 
+from collections.abc import Awaitable
 from contextlib import suppress
 from copy import deepcopy
-from functools import partial
 from typing import Any, NamedTuple
 
-from ail._calls.chain import call
-from ail._calls.journal import Call
+from ail._calls.call import Call
+from ail._calls.chain import make
 from ail._concurrency.execution import invoke
-from ail._conversation.conversation import CONTEXTS, with_conversation
-from ail._conversation.delivery import DELIVERY, Delivery, new_block
+from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.people import confirm
 from ail._data.errors import ConfigError, ToolError, UnsupportedFeatureError
 from ail._data.fencing import fenced
@@ -117,23 +116,20 @@ async def _use(context: OperationContext, intent: Intent) -> Any:
     if tool.confirm:
         await confirm(context.conversation, f"Run {tool.name} with {render(intent.arguments)}?")
     # The tool's own ai.* calls see the user and the history, and leave no trace in it.
-    token = CONTEXTS.set(with_conversation(context.conversation.branch(records=False)))
-    delivery, has_arrived = Delivery(new_block()), False
-    outer = DELIVERY.set(delivery)
-    try:
+    conversation, delivery, has_arrived = context.conversation, Delivery(new_block()), False
+
+    def run(call: Call) -> Awaitable[Any]:
         # A copy, so that what the tool changes does not alter the record of its call.
-        bound = tool.bound(deepcopy(intent.arguments))
-        action = partial(invoke, bound, owner=tool, awaits=tool.awaits)
-        user = context.conversation.settings.user
-        made = Call(
-            "tool", tool.name, intent.arguments, user, lambda: (tool.held, intent.arguments)
-        )
-        value, has_arrived = await call(made, action), True
+        return invoke(tool.bound(deepcopy(call.args)), owner=tool, awaits=tool.awaits)
+
+    call = Call("tool", tool.name, intent.arguments, conversation.settings, run)
+    call.particulars = lambda: (tool.held, intent.arguments)
+    try:
+        with conversation.branch(records=False).make_current(delivery=delivery):
+            value, has_arrived = await make(call), True
         return value
     finally:
         delivery.end(has_arrived)
-        DELIVERY.reset(outer)
-        CONTEXTS.reset(token)
 
 
 def _log(rounds: list[_Round]) -> str:

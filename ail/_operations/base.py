@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ail._calls.chain import call_model
-from ail._calls.journal import JOURNAL
 from ail._calls.tracing.spans import ActiveSpan, is_watched
 from ail._conversation.conversation import Conversation
 from ail._data.errors import (
@@ -17,7 +16,7 @@ from ail._data.errors import (
     ValidationError,
 )
 from ail._data.messages import Attachment, Checkpoint, Message, Reply, Request
-from ail._position import POSITION, Path, Position
+from ail._scope import Path, Position, ScopeChange, scope
 from ail._text.prompts import sections
 from ail.agents._base import Emit
 
@@ -61,24 +60,25 @@ class OperationContext:
         """Perform the operation, as one span, with its calls numbered beneath `path`."""
         if path is None and not is_watched():
             return await self.operation.perform(self)
-        outer, agent, journal = POSITION.get(), self.conversation.engine.agent, JOURNAL.get()
-        POSITION.set(outer if path is None else Position(path))
+        agent, journal = self.conversation.settings.agent, scope().journal
+        change = ScopeChange(**({} if path is None else {"position": Position(path)}))
         try:
             self._features_then = journal.features_then(agent._identity) if journal else None
-            with ActiveSpan("operation", self.operation.name, provider=agent.provider) as scope:
-                return scope.returning(await self.operation.perform(self))
+            with ActiveSpan("operation", self.operation.name, provider=agent.provider) as span:
+                return span.returning(await self.operation.perform(self))
         except (ParseError, ValidationError) as error:
             if journal is not None and path is not None:
                 journal.blame(error, path)
             raise
         finally:
-            POSITION.set(outer)
+            change.undo()
 
     @property
     def features(self) -> frozenset[str]:
         if self._features_then is not None:
             return self._features_then
-        return self.conversation.engine.agent._features_for(self.conversation.settings.model)
+        settings = self.conversation.settings
+        return settings.agent._features_for(settings.model)
 
     def supports(self, feature: str) -> bool:
         return feature in self.features
@@ -108,6 +108,7 @@ class OperationContext:
             self.history,
             settings.model,
             has_user=settings.user is not None,
+            generation=settings.generation,
             checkpoint=self.checkpoint,
             among=self.operation.labels,
             **options,
@@ -125,7 +126,7 @@ class OperationContext:
         request.features = self.features
         try:
             reply = await call_model(
-                self.conversation, request, emit and partial(self._pass_on, emit)
+                self.conversation.settings, request, emit and partial(self._pass_on, emit)
             )
         except ContextOverflowError:
             if request.history and self.make_room and (shorter := await self.make_room()):
@@ -133,7 +134,7 @@ class OperationContext:
             if not request.history or request.history == self.history:
                 raise
             request.history = self.history
-            reply = await call_model(self.conversation, request, emit)
+            reply = await call_model(self.conversation.settings, request, emit)
         if reply.finish == "refusal":
             raise AgentError(f"The model refused to answer. {reply.text[:QUOTED_CHARS]}".strip())
         return reply

@@ -1,13 +1,13 @@
 """Replaces a conversation's turns with a summary."""
 
 from ail._conversation.attempt import current_attempt
-from ail._conversation.conversation import Conversation, Settings
+from ail._conversation.conversation import Conversation
 from ail._data.errors import ContextOverflowError, UnreadableError
 from ail._data.fencing import fence
 from ail._data.messages import Message, Reply, estimate_tokens
 from ail._data.transcript import Change, State, digest
 from ail._operations.base import Operation, OperationContext
-from ail._position import next_path
+from ail._scope import next_path
 from ail._text.prompts import sections
 from ail._text.text import without_reasoning
 
@@ -75,8 +75,7 @@ class Compaction:
         spoken = [entry for entry in entries if entry.role != "background"]
         if not spoken:
             return None
-        engine, settings = self._conversation.engine, self._conversation.settings
-        aside = Conversation(engine, Settings(model=settings.model, user=settings.user))
+        aside = self._conversation.aside()
         summary = Message(
             "summary", await OperationContext(aside, Compact(spoken)).perform(next_path())
         )

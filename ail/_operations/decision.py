@@ -5,14 +5,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ail._concurrency.execution import gather
 from ail._data.errors import UnreadableError
 from ail._data.messages import Reply, Request
 from ail._operations.base import OperationContext
+from ail._scope import SharedBlock, scope
 from ail._text.phrases import UNKNOWN
 
 T = TypeVar("T")
@@ -35,35 +35,15 @@ class Decision(NamedTuple):
     probability: float | None
 
 
-class Decisions(list[Decision]):
+class Decisions(list[Decision], SharedBlock):
     """The decisions made in a `with ai.decisions()` block, in the order that they finished."""
 
-    def __enter__(self) -> Self:
-        _LISTENING.set((*_LISTENING.get(), self))
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        # Several tasks may be inside this one object, so each undoes only its own entry.
-        listening = _LISTENING.get()
-        for at in reversed(range(len(listening))):
-            if listening[at] is self:
-                _LISTENING.set(listening[:at] + listening[at + 1 :])
-                break
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(self, *exception: object) -> None:
-        self.__exit__()
-
-
-_LISTENING: ContextVar[tuple[Decisions, ...]] = ContextVar("ail.decisions", default=())
+    _listed_in = "listeners"
 
 
 def announce(operation: str, value: object, probability: float | None) -> None:
-    if listening := _LISTENING.get():
-        for listener in {id(each): each for each in listening}.values():
-            listener.append(Decision(operation, value, probability))
+    for listener in scope().listeners:
+        listener.append(Decision(operation, value, probability))
 
 
 def softmax(scores: Sequence[float]) -> list[float]:

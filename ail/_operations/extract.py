@@ -71,4 +71,4 @@ class Extract(Operation[Any]):
 def output_sections(target: OutputSchema, constrained: bool) -> str:
     """The end of the frame. A constrained reply is an object, so that schema is the one shown."""
     schema = target.object_text if constrained else target.text
-    return f"[OutputSchema Schema]\n{schema}\n[Output Format]\n{FORMAT}"
+    return f"[Target Schema]\n{schema}\n[Output Format]\n{FORMAT}"

@@ -6,19 +6,19 @@ from typing import TypeVar
 
 from ail._conversation.attempt import current_attempt
 from ail._conversation.conversation import Conversation
-from ail._conversation.erasure import BEGAN, UnderWay
+from ail._conversation.erasure import under_way
 from ail._data.transcript import Change
 from ail._operations.base import Operation, OperationContext
 from ail._operations.compact import Compaction
-from ail._position import next_path
+from ail._scope import next_path, scope
 
 T = TypeVar("T")
 
 
 async def run(conversation: Conversation, operation: Operation[T]) -> T:
     conversation.require_open()
-    if conversation.settings.user is not None and BEGAN.get() is None:
-        with UnderWay():
+    if conversation.settings.user is not None and scope().began is None:
+        with under_way():
             return await run(conversation, operation)
     result, record = await perform(conversation, operation)
     if record is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ail._concurrency.iterators import BackgroundIterator, Channel
 from ail._conversation.conversation import Conversation
-from ail._conversation.erasure import UnderWay
+from ail._conversation.erasure import under_way
 from ail._data.errors import ParseError, UnreadableError
 from ail._data.fencing import fenced
 from ail._data.messages import Reply
@@ -50,7 +50,7 @@ def stream(
         if record is not None:
             await record()
 
-    with UnderWay():
+    with under_way():
         return BackgroundIterator(produce)
 
 

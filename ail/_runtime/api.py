@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from types import TracebackType
-from typing import Any, Literal, NoReturn, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, NoReturn, Self, TypeVar, Unpack, cast, overload
 
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
@@ -21,6 +21,7 @@ from ail._operations.stream import stream
 from ail._runtime import skills as _skills
 from ail._runtime.archive import AsyncArchive
 from ail._runtime.base import BaseRuntime
+from ail._runtime.engine import RuntimeEngine
 from ail._runtime.inbox import AsyncInbox
 from ail._text.prompts import OMITTED
 from ail._tools.mcp import MCPServer
@@ -59,7 +60,7 @@ class _AsyncCalls(AsyncVerbs):
     @property
     def memory(self) -> AsyncMemory:
         """Facts that outlast a conversation."""
-        return AsyncMemory(self._current)
+        return AsyncMemory(self._current, cast(RuntimeEngine, self._current().engine).memory)
 
     @property
     def user(self) -> str | None:
@@ -92,6 +93,11 @@ class AsyncConversation(_AsyncCalls):
     def history(self) -> list[Message]:
         """The transcript as the model will next see it."""
         return context.history(self._current())
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The system text and the transcript as OpenAI-style messages, as `history=` takes them."""
+        return context.messages(self._current())
 
     async def remember(self, content: object) -> None:
         """Add background that is not a turn, and that `compact` keeps."""

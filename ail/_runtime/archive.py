@@ -1,15 +1,15 @@
 """`ai.conversations` on the async runtime."""
 
 from ail._concurrency.execution import blocking, revocable
-from ail._conversation.engine import Engine
 from ail._data.messages import Message
 from ail._data.names import check_name
+from ail._runtime.engine import RuntimeEngine
 
 
 class AsyncArchive:
     """The stored conversations of `user`, who is by default the current context's."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: RuntimeEngine) -> None:
         self._engine = engine
         store = engine.require_store()
         self._database, self._logs = store.database, store.logs

@@ -11,18 +11,22 @@ from ail._blocks.retry import Errors, Retry
 from ail._blocks.timeout import Duration, Timeout
 from ail._calls.budget import Budget
 from ail._calls.direct_calls import journalled
+from ail._calls.hooks import Around, Hook
 from ail._calls.journal import idempotency_key
 from ail._calls.prices import Prices
+from ail._calls.rate import RateLimiter
+from ail._calls.settings import UI, Settings
 from ail._calls.tracing.trace import Trace
 from ail._concurrency.execution import drive
-from ail._conversation.engine import Engine
-from ail._conversation.people import UI
+from ail._conversation.people import checked_ui
 from ail._data.errors import ConfigError, ValidationError
 from ail._memory.search import Embedder
 from ail._operations.decision import Decisions
+from ail._runtime.engine import RuntimeEngine
 from ail._runtime.skills import durable_skill
 from ail._text.schema import register
 from ail._tools.tools import Tool, make_plugin, mark_tool
+from ail.agents._wrapping import FactoryAgent, wrap
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,6 +48,8 @@ class BaseRuntime:
         store: str | os.PathLike[str] | None = None,
         embedder: Embedder | None = None,
         rate: str | Sequence[str] | None = None,
+        budget: Budget | None = None,
+        around: Sequence[Around] = (),
     ) -> None:
         """
         Args:
@@ -53,8 +59,22 @@ class BaseRuntime:
             store: a SQLite path or a PostgreSQL URL, for `context(id=...)` and for memory.
             embedder: lets `memory.search` compare meanings without calling the agent.
             rate: a limit on model calls, such as "500/m" or "500/m, 200k tokens/m".
+            budget: an `ail.Budget` that every call of this runtime counts against, in any thread.
+            around: functions that every model and tool call goes through, as with `ai.around`.
         """
-        self._engine = Engine(agent, agent_factory, ui, store, embedder, rate)
+        if agent is not None and agent_factory is not None:
+            raise ConfigError("Give a runtime either agent= or agent_factory=, not both.")
+        if not isinstance(budget, Budget | None):
+            raise ConfigError("`budget` must be an ail.Budget, as in ail.Budget(calls=100).")
+        wrapped = wrap(agent) if agent_factory is None else FactoryAgent(agent_factory)
+        settings = Settings(
+            wrapped,
+            ui=checked_ui(ui or wrapped._default_ui),
+            limiter=None if rate is None else RateLimiter(rate),
+            budgets=() if budget is None else (budget.held_to(wrapped),),
+            hooks=tuple(map(Hook, [around] if callable(around) else around)),
+        )
+        self._engine = RuntimeEngine(settings, agent, store, embedder)
 
     @staticmethod
     def _drive(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -84,7 +104,15 @@ class BaseRuntime:
         `prices` is (input, output) per million tokens, or a dict of those by model. Without it,
         `cost` is in US dollars at published prices.
         """
-        return Budget(self._engine.agent, calls, tokens, cost, prices)
+        settings = self._engine.settings()
+        return Budget(calls, tokens, cost, prices).held_to(settings.agent, settings.model)
+
+    def around(self, function: Around) -> Hook:
+        """A block whose model and tool calls go through `function(call, proceed)`.
+
+        It is blocking or async. It may change the `ail.Call`, answer it itself, or raise.
+        """
+        return Hook(function)
 
     def trace(self) -> Trace:
         """A block that records every block, prompt, reply, re-ask and tool call in it."""
@@ -109,7 +137,7 @@ class BaseRuntime:
         def decorate(function: F) -> F:
             tool = Tool(function, confirm=confirm, scope=Caller().local_types())
             if self._engine.has_store:
-                function = tool.function = journalled(self._engine.user, function, tool.name)
+                function = tool.function = journalled(self._engine.settings, function, tool.name)
             self._engine.register(tool)
             mark_tool(tool)
             return function
@@ -139,8 +167,8 @@ class BaseRuntime:
 
     def plugin(self, cls: builtins.type[T], /) -> T:
         """Replace a class with its one instance, whose methods `context(tools=[...])` can offer."""
-        wrap = partial(journalled, self._engine.user) if self._engine.has_store else None
-        instance: T = make_plugin(cls, wrap)
+        journal = partial(journalled, self._engine.settings) if self._engine.has_store else None
+        instance: T = make_plugin(cls, journal)
         return instance
 
     @dataclass_transform()

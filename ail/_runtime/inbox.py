@@ -1,16 +1,16 @@
 """`ai.questions` on the async runtime."""
 
 from ail._concurrency.execution import blocking, revocable
-from ail._conversation.engine import Engine
 from ail._data.errors import ConfigError
 from ail._data.messages import Question
 from ail._data.names import check_name
+from ail._runtime.engine import RuntimeEngine
 
 
 class AsyncInbox:
     """The questions that durable runs are waiting on, for `user`: by default the context's."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: RuntimeEngine) -> None:
         self._engine = engine
         self._database = engine.require_store().database
         from ail._store.questions import Questions

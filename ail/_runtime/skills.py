@@ -5,23 +5,23 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar, cast
 
 from ail._blocks.map import Map
-from ail._calls.journal import JOURNAL
 from ail._concurrency.execution import is_async, wait
 from ail._concurrency.iterators import END
-from ail._conversation.engine import Engine
 from ail._data import codec
 from ail._data.errors import ConfigError
 from ail._data.messages import Run
 from ail._data.names import check_name
+from ail._runtime.engine import RuntimeEngine
+from ail._scope import scope
 from ail._tools.tools import redefines
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def durable_skill(
-    engine: Engine, function: F, drive: Callable[[Coroutine[Any, Any, Any]], Any] | None
+    engine: RuntimeEngine, function: F, drive: Callable[[Coroutine[Any, Any, Any]], Any] | None
 ) -> F:
-    engine.require_store()
+    store = engine.require_store()
     from ail._durable.skill import call_durably
 
     name = function.__qualname__
@@ -40,25 +40,27 @@ def durable_skill(
         assert drive is not None
         return (
             function(*args, **kwargs)
-            if JOURNAL.get()
-            else drive(call_durably(engine, name, args, kwargs))
+            if scope().journal
+            else drive(call_durably(store, engine, name, args, kwargs))
         )
 
     @functools.wraps(function)
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
         return await (
-            function(*args, **kwargs) if JOURNAL.get() else call_durably(engine, name, args, kwargs)
+            function(*args, **kwargs)
+            if scope().journal
+            else call_durably(store, engine, name, args, kwargs)
         )
 
     return cast(F, awaiting if is_async(function) else blocking)
 
 
-async def resume(engine: Engine) -> list[Any]:
+async def resume(engine: RuntimeEngine) -> list[Any]:
     runs = await _unfinished(engine, engine.acting_for(None))
     from ail._durable import skill
 
     async def carry_on(run: Run) -> Any:
-        return await skill.Run(engine, run.id, run.user).carry_on()
+        return await skill.Run(engine.require_store(), engine, run.id, run.user).carry_on()
 
     runs = [run for run in runs if run.skill in engine.durable_skills]
     outcomes = Map(engine.current(), carry_on, runs, len(runs) or 1, True, False, None)
@@ -68,7 +70,7 @@ async def resume(engine: Engine) -> list[Any]:
     return [result for result in results if result is not skill.SKIPPED]
 
 
-async def _unfinished(engine: Engine, user: str | None) -> list[Run]:
+async def _unfinished(engine: RuntimeEngine, user: str | None) -> list[Run]:
     store = engine.require_store()
     from ail._store.runs import unfinished
 
@@ -78,7 +80,7 @@ async def _unfinished(engine: Engine, user: str | None) -> list[Run]:
 class AsyncRuns:
     """The unfinished durable runs of `user`, who is by default the current context's."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: RuntimeEngine) -> None:
         self._engine = engine
 
     async def cancel(self, id: str, user: str | None = None) -> bool:

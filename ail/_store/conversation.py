@@ -1,24 +1,29 @@
 """A conversation whose final changes go to a store, where other workers add to it too."""
 
+from ail._calls.settings import Settings
 from ail._concurrency.execution import blocking, revocable
 from ail._conversation.attempt import current_attempt
-from ail._conversation.conversation import Conversation, Settings
-from ail._conversation.engine import Engine
-from ail._conversation.erasure import UnderWay, began
+from ail._conversation.conversation import Conversation, Engine
+from ail._conversation.erasure import began, under_way
 from ail._data.errors import ConfigError
 from ail._data.messages import Message
 from ail._data.transcript import EVERYTHING, Change, State
 from ail._store.logs import Log
+from ail._store.store import Store
 
 
 class StoredConversation(Conversation):
     """`preface` is the history of the enclosing context, which the model sees but is not stored."""
 
     def __init__(
-        self, engine: Engine, settings: Settings, id: str, preface: tuple[Message, ...]
+        self,
+        store: Store,
+        engine: Engine,
+        settings: Settings,
+        id: str,
+        preface: tuple[Message, ...],
     ) -> None:
         super().__init__(engine, settings)
-        store = engine.require_store()
         self._database, self._logs = store.database, store.logs
         self._name = (settings.user or "", id)
         self.id = id
@@ -80,7 +85,7 @@ class StoredConversation(Conversation):
             self._adopt(self._logs.append(*self._name, changes, seen), changes)
 
         try:
-            with UnderWay(min(change.began for change in changes)):
+            with under_way(min(change.began for change in changes)):
                 await revocable(store, self.log_id, owner=self._database)
         finally:
             self.discard(changes)

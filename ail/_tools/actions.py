@@ -12,13 +12,7 @@ from ail._text.loose_json import find_json
 from ail._text.prompts import render
 from ail._text.text import folded, read_text
 from ail._tools.tools import Tool, Toolbox
-from ail._tools.written_calls import (
-    ARGUMENT_KEYS,
-    NAME_KEYS,
-    Written,
-    is_templated,
-    written_calls,
-)
+from ail._tools.written_calls import ARGUMENT_KEYS, NAME_KEYS, Written, is_templated, written_calls
 
 _CALL_CHANNEL = "<|channel|>commentary to="
 _FENCE = regex(r"```\w*+\s*+\Z")

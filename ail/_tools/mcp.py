@@ -7,9 +7,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ail._blocks.retry import Driver
 from ail._concurrency.deadline import DEADLINE
-from ail._concurrency.execution import settled, spawn, wait
+from ail._concurrency.execution import Driver, settled, spawn, wait
 from ail._concurrency.future import Future
 from ail._data.errors import AIError, ConfigError, ToolError, UnreadableError, require
 from ail._data.secrets import redact

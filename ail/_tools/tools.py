@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Annotated, Any, NotRequired
 
-from ail._calls.direct_calls import held_by
 from ail._concurrency.execution import is_async
 from ail._data.errors import ConfigError
 from ail._data.messages import ToolSpec
 from ail._data.patterns import regex
 from ail._text.schema import OutputSchema, for_pydantic, make_target
+from ail._tools.held import held_by
 
 _PLUGIN_MARK = "_ail_plugin"
 _TOOL_MARK = "_ail_tool"

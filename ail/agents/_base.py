@@ -7,9 +7,21 @@ from ail._concurrency.execution import invoke
 from ail._data.errors import AgentError, AIError, ConfigError, ScriptError
 from ail._data.messages import Reply, Request
 from ail._data.secrets import redact
+from ail.agents._endings import finish_of
 
 T = TypeVar("T")
-Feature = Literal["model", "schema", "tools", "logprobs", "scoring", "attachments", "usage"]
+Feature = Literal[
+    "model",
+    "schema",
+    "tools",
+    "logprobs",
+    "scoring",
+    "attachments",
+    "usage",
+    "temperature",
+    "max_tokens",
+    "effort",
+]
 Emit = Callable[[str], None]
 
 
@@ -25,6 +37,7 @@ class ChatAgent:
     - `scoring`: it scores whole choices after `request.prefill`, at no charge for a call.
     - `attachments`: it sees images and PDFs.
     - `usage`: it counts tokens.
+    - `temperature`, `max_tokens`, `effort`: it follows that option of `request.generation`.
     """
 
     features: frozenset[Feature] = frozenset()
@@ -109,8 +122,6 @@ async def respond(agent: ChatAgent, request: Request, emit: Emit | None = None) 
     if not isinstance(reply, Reply):
         raise AgentError(f"complete() must return a Reply, not {type(reply).__name__}.")
     if reply.finish not in ("stop", "length", "refusal"):
-        from ail.agents._endings import finish_of
-
         reply.finish = finish_of(reply.finish and str(reply.finish))
     return reply
 

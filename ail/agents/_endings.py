@@ -1,9 +1,9 @@
 """Whether a reply is whole, and is about the whole prompt, whoever the provider is."""
 
-from ail._data.errors import ContextOverflowError
+from ail._data.errors import AgentError, ContextOverflowError
 from ail._data.messages import Finish, Reply, Request, estimate_tokens
 from ail._data.patterns import regex
-from ail.agents._http.endpoint import ProviderError
+from ail._data.secrets import redact
 
 _REASONS: dict[Finish, str] = {
     "stop": "stop stop_sequence end end_turn eos eos_token complete completed finish finished "
@@ -21,6 +21,21 @@ WINDOW_STEP = 1_024
 WINDOW_SLACK = 8
 # What is at least one token to any tokenizer: two ideographs, a word, three digits, a full stop.
 _TOKEN = regex(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\d_]{1,12}|\d{1,3}|[.,;:!?](?=\s)")
+
+
+class ProviderError(AgentError):
+    """A provider's failure, with what is known about trying again."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        retryable: bool = False,
+        wait: float | None = None,
+    ) -> None:
+        super().__init__(redact(message), status)
+        self.retryable = retryable
+        self.wait = wait
 
 
 def is_whole(reason: str | None) -> bool:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from ail._data.errors import AgentError, ConfigError, UnsupportedFeatureError
 from ail._data.messages import Reply, Request
+from ail._scope import ScopeChange, scope
 from ail.agents._base import ChatAgent, Emit, Feature, respond
-from ail.agents._http.endpoint import HAS_STANDBY, ProviderError
+from ail.agents._endings import ProviderError
 from ail.agents._wrapping import wrap
 
 
@@ -53,7 +54,7 @@ class FallbackAgent(ChatAgent):
         throttled: list[tuple[ChatAgent, bool]] = []
         for agent, has_standby in line:
             asked = request if agent is self._agents[0] else replace(request, model="")
-            token = HAS_STANDBY.set(has_standby or HAS_STANDBY.get())
+            change = ScopeChange(has_standby=has_standby or scope().has_standby)
             try:
                 reply = await respond(agent, asked, pass_on if emit else None)
             except AgentError as error:
@@ -68,7 +69,7 @@ class FallbackAgent(ChatAgent):
                 reply.model = reply.model or asked.model or agent.model
                 return reply
             finally:
-                HAS_STANDBY.reset(token)
+                change.undo()
                 self.features = self._features_for("")
         for earlier in failures[:-1]:
             failures[-1].add_note(f"An earlier agent failed too: {earlier}")

@@ -20,7 +20,7 @@ def has(agent: object, *methods: str) -> bool:
 def as_text(system: str | None, history: tuple[Message, ...], turns: tuple[Message, ...]) -> str:
     """A chat as the specification's `system:` and `user:` lines."""
     lines = [] if system is None else [f"system: {system}"]
-    *earlier, latest = as_chat(history + turns) if history else turns
+    *earlier, latest = as_chat(history + turns, False) if history else turns
     for message in earlier:
         risky = has_role if message.role == "user" else has_structure
         lines.append(

@@ -1,4 +1,4 @@
-"""Everything that reads or writes a live Python frame. No other file touches one."""
+"""Reads and writes the live frame of the user's code."""
 
 import __future__
 
@@ -8,15 +8,13 @@ import inspect
 import sys
 import typing
 import weakref
-from collections.abc import Callable
 from types import CodeType, FrameType, FunctionType, MethodType
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from ail._blocks.frames import replay
 from ail._blocks.frames.replay import NotRepeatableError
 from ail._blocks.frames.source import (
     NEW_SCOPES,
-    PARSING,
     Function,
     Source,
     Span,
@@ -24,29 +22,12 @@ from ail._blocks.frames.source import (
     in_same_scope,
     source_of,
 )
+from ail._data.bytecode import NAMING, once
 
 T = TypeVar("T")
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _OWN_PACKAGES = ("ail.", "ail_sync.")
-_NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
-
-# Keyed by id, since two code objects from different files can compare equal.
-_known: dict[int, dict[object, Any]] = {}
-
-
-def _once(code: CodeType, key: object, find: Callable[[], T]) -> T:
-    facts = _known.get(id(code))
-    if facts is None or key not in facts:
-        with PARSING:
-            if id(code) not in _known:
-                _known[id(code)] = {}
-                weakref.finalize(code, _known.pop, id(code), None).atexit = False
-            facts = _known[id(code)]
-            if key not in facts:
-                facts[key] = find()
-    result: T = facts[key]
-    return result
 
 
 def _module_of(frame: FrameType | None) -> str:
@@ -61,47 +42,6 @@ def set_handled_exception(error: BaseException | None) -> None:
     import ctypes
 
     ctypes.pythonapi.PyErr_SetHandledException(ctypes.py_object(error))
-
-
-Use = Literal["read", "call", "kept for a call", "unknown"]
-
-
-def attribute_use(name: str) -> Use:
-    """What is about to be done with the attribute that a `__getattribute__` is being asked for."""
-    frame = sys._getframe(1).f_back
-    if frame is None:
-        return "unknown"
-    code, offset = frame.f_code, frame.f_lasti
-    return _once(code, (name, offset), lambda: _use_at(code, offset, name))
-
-
-def _use_at(code: CodeType, offset: int, name: str) -> Use:
-    steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-    at = sum(step.offset <= offset for step in steps) - 1
-    load, after = steps[at], steps[min(at + 1, len(steps) - 1)]
-    if load.opname not in ("LOAD_ATTR", "LOAD_METHOD") or load.argval != name:
-        first, last = (load.positions or (0, 0))[:2]
-        getters = (s.positions for s in steps if s.argval in ("getattr", "attrgetter"))
-        lines = range(first or 0, (last or 0) + 1)
-        return "read" if any(each and each.lineno in lines for each in getters) else "unknown"
-    null_follows = sys.version_info >= (3, 13)  # a callee has a NULL beside it on the stack
-    if (
-        load.opname == "LOAD_METHOD"
-        or "NULL" in load.argrepr
-        or (after.opname in ("PRECALL", "CALL") and after.arg == 0)
-        or (after.opname == "PUSH_NULL" and null_follows)
-    ):
-        return "call"
-    if after.opname.startswith("STORE_"):  # `f = record.items` then `f()`, as pytest's asserts do
-        variable = after.argval[0] if isinstance(after.argval, tuple) else after.argval
-        for before, step, then in zip(steps[at:], steps[at + 1 :], steps[at + 2 :], strict=False):
-            loaded = (
-                step.argval[-1] if isinstance(step.argval, tuple) and step.argval else step.argval
-            )
-            if "LOAD_" in step.opname and step.opcode in _NAMING and loaded == variable:
-                is_callee = (then if null_follows else before).opname == "PUSH_NULL"
-                return "kept for a call" if is_callee and then.opname != "LOAD_ATTR" else "read"
-    return "read"
 
 
 class Caller:
@@ -130,7 +70,7 @@ class Caller:
 
     def block(self) -> "Block | None":
         """The `with` statement being entered, if its source can be found."""
-        return _once(self.frame.f_code, self.offset, lambda: _find_block(self.frame))
+        return once(self.frame.f_code, self.offset, lambda: _find_block(self.frame))
 
     def would_yield_from_block(self) -> bool:
         """Whether the block may be suspended with its scope still set in whoever resumed it."""
@@ -149,7 +89,7 @@ class Caller:
     def names_used_since(self) -> tuple[str, ...]:
         """The names in the code that lies between where the frame was and where it is now."""
         code, end = self.frame.f_code, self.frame.f_lasti
-        return _once(code, (self.offset, end), lambda: _names_between(code, self.offset, end))
+        return once(code, (self.offset, end), lambda: _names_between(code, self.offset, end))
 
     def variables(self) -> "Variables":
         held = self.frame.f_globals
@@ -204,16 +144,16 @@ def _is_in_yield_from(frame: FrameType) -> bool:
 
 def _source(frame: FrameType) -> Source | None:
     code = frame.f_code
-    return _once(code, "source", lambda: source_of(code.co_filename, frame.f_globals))
+    return once(code, "source", lambda: source_of(code.co_filename, frame.f_globals))
 
 
 def _span(frame: FrameType) -> Span:
     code = frame.f_code
-    return _once(code, "spans", lambda: list(code.co_positions()))[frame.f_lasti // 2]
+    return once(code, "spans", lambda: list(code.co_positions()))[frame.f_lasti // 2]
 
 
 def _is_current(source: Source, code: CodeType, function: Function) -> bool:
-    return _once(code, "is_current", lambda: all(source.matches(code, s) for s in function.body))
+    return once(code, "is_current", lambda: all(source.matches(code, s) for s in function.body))
 
 
 def _calls_python(statement: ast.stmt, frame: FrameType) -> bool:
@@ -239,7 +179,7 @@ def _names_between(code: CodeType, start: int, end: int) -> tuple[str, ...]:
     for instruction, line in instructions:
         if (
             first <= line <= last
-            and instruction.opcode in _NAMING
+            and instruction.opcode in NAMING
             and "ATTR" not in instruction.opname
         ):
             value = instruction.argval
@@ -268,7 +208,7 @@ class Block:
             replay.class_obstacle(scope, node, code) if isinstance(scope, ast.ClassDef) else None
         )
         self._code = weakref.ref(code)
-        self._is_current: bool | None = True if _known[id(code)].get("is_replay") else None
+        self._is_current: bool | None = True if once(code, "is_replay", lambda: False) else None
         self._bodies: dict[int, CodeType] = {}
 
     def is_current(self) -> bool:
@@ -311,8 +251,8 @@ class Block:
 
     def _adopt(self, code: CodeType) -> None:
         """Blocks nested in a repeat come from this same parse, and need no second check."""
-        _once(code, "source", lambda: self.source)
-        _once(code, "is_replay", lambda: True)
+        once(code, "source", lambda: self.source)
+        once(code, "is_replay", lambda: True)
         for constant in code.co_consts:
             if isinstance(constant, CodeType):
                 self._adopt(constant)

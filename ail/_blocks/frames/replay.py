@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from ail._blocks.frames.source import NEW_SCOPES, PARSING, Function, Source, With, in_same_scope
+from ail._blocks.frames.source import NEW_SCOPES, Function, Source, With, in_same_scope
+from ail._data.bytecode import PARSING
 
 LIVE = "__ail_live__"
 MODULE = "__ail_module__"

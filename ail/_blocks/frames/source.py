@@ -4,24 +4,18 @@ import ast
 import dis
 import functools
 import linecache
-import os
-import threading
 import warnings
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple, TypeGuard
+
+from ail._data.bytecode import NAMING, PARSING
 
 Span = tuple[int | None, int | None, int | None, int | None]
 With = ast.With | ast.AsyncWith
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 NEW_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
-# Parsing in two threads at once corrupts the recursion count of some CPython releases.
-PARSING = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=PARSING._at_fork_reinit)  # type: ignore[attr-defined]
-
-_NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
 _OPERATORS = {"BINARY_OP", "COMPARE_OP", "IS_OP", "CONTAINS_OP", "LOAD_SMALL_INT", "LOAD_CONST"}
 
 
@@ -99,7 +93,7 @@ def _facts(code: CodeType) -> Iterator[_Fact]:
                 yield from _facts(value)
         elif value is None or span is None or not span.lineno or value != value:
             continue
-        elif instruction.opcode in _NAMING or instruction.opname in _OPERATORS:
+        elif instruction.opcode in NAMING or instruction.opname in _OPERATORS:
             if not (isinstance(value, str) and value.startswith("__annot")):
                 yield _Fact(span.lineno, span, type(value), value)
 

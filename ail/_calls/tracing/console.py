@@ -4,8 +4,8 @@ import itertools
 import sys
 from collections.abc import Iterator
 
-from ail._calls.tracing.spans import Span
-from ail._conversation.terminal import printable
+from ail._calls.tracing.records import Span
+from ail._data.fencing import printable
 
 SHOWN_CHARS = 1_500
 _numbers = itertools.count(1)
@@ -54,7 +54,7 @@ class Printer:
         self._span, self._depth, self._label = span, depth, f"  #{next(_numbers)}"
         self._write(opening(span, depth, self._label))
 
-    def close(self, error: BaseException | None) -> None:
+    def close(self, result: object, error: BaseException | None) -> None:
         self._write(closing(self._span, self._depth, self._label))
 
     @staticmethod

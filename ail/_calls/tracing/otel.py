@@ -6,7 +6,7 @@ from typing import Any
 
 from opentelemetry import context, trace
 
-from ail._calls.tracing.spans import ActiveSpan, describe
+from ail._calls.tracing.records import describe
 from ail._data.messages import Message, Reply, Request
 from ail._data.secrets import redact
 
@@ -25,47 +25,47 @@ def _messages(messages: list[Message], **extra: str) -> str:
 class Exporter:
     """One span. It holds no prompt, reply or error message unless those are asked for."""
 
-    def __init__(self, scope: ActiveSpan) -> None:
-        self._scope = scope
+    def __init__(self, kind: str, subject: str, inputs: object, provider: str) -> None:
+        self._kind, self._subject = kind, subject
         self._with_content = os.environ.get(CONTENT_VARIABLE, "").lower() in (
             "true",
             "1",
             "span_only",
             "span_and_event",
         )
-        name, kind = f"ail.{scope.kind} {scope.name}".strip(), trace.SpanKind.INTERNAL
+        name, role = f"ail.{kind} {subject}".strip(), trace.SpanKind.INTERNAL
         attributes: dict[str, Any] = {}
-        if isinstance(request := scope.inputs, Request):
-            name, kind = f"chat {scope.name}".strip(), trace.SpanKind.CLIENT
+        if isinstance(request := inputs, Request):
+            name, role = f"chat {subject}".strip(), trace.SpanKind.CLIENT
             attributes = {
                 "gen_ai.operation.name": "chat",
-                "gen_ai.provider.name": _PROVIDERS.get(scope.provider, scope.provider),
-                "gen_ai.request.model": scope.name,
+                "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
+                "gen_ai.request.model": subject,
             }
             if self._with_content:
                 attributes["gen_ai.input.messages"] = _messages(request.messages)
-        elif scope.kind == "tool":
-            name = f"execute_tool {scope.name}"
-            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": scope.name}
+        elif kind == "tool":
+            name = f"execute_tool {subject}"
+            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": subject}
             if self._with_content:
-                attributes["gen_ai.tool.call.arguments"] = describe(scope.inputs)
-        elif scope.kind == "operation":
-            operation = "invoke_agent" if scope.name == "act" else "invoke_workflow"
-            name = f"{operation} {scope.name}"
+                attributes["gen_ai.tool.call.arguments"] = describe(inputs)
+        elif kind == "operation":
+            operation = "invoke_agent" if subject == "act" else "invoke_workflow"
+            name = f"{operation} {subject}"
             attributes = {
                 "gen_ai.operation.name": operation,
-                "gen_ai.provider.name": scope.provider,
+                "gen_ai.provider.name": provider,
             }
-        self._span = trace.get_tracer("ail").start_span(name, kind=kind, attributes=attributes)
+        self._span = trace.get_tracer("ail").start_span(name, kind=role, attributes=attributes)
         self._outer = context.get_current()
         context.attach(trace.set_span_in_context(self._span))
 
-    def close(self, error: BaseException | None) -> None:
-        span, result = self._span, self._scope.result
+    def close(self, result: object, error: BaseException | None) -> None:
+        span = self._span
         if isinstance(result, Reply):
             finish = "tool_calls" if result.tool_calls else result.finish
             span.set_attribute("gen_ai.response.finish_reasons", [finish])
-            span.set_attribute("gen_ai.response.model", result.model or self._scope.name)
+            span.set_attribute("gen_ai.response.model", result.model or self._subject)
             for name, count in zip(
                 ("input_tokens", "output_tokens", "cache_read.input_tokens"),
                 result.usage or (),
@@ -77,7 +77,7 @@ class Exporter:
                 span.set_attribute(
                     "gen_ai.output.messages", _messages([said], finish_reason=finish)
                 )
-        elif self._with_content and self._scope.kind == "tool":
+        elif self._with_content and self._kind == "tool":
             span.set_attribute("gen_ai.tool.call.result", describe(result))
         if error is not None:
             span.set_attribute("error.type", type(error).__qualname__)

@@ -3,7 +3,7 @@
 from html import escape
 
 from ail._calls.tracing.console import figures, title
-from ail._calls.tracing.spans import Span
+from ail._calls.tracing.records import Span
 
 STYLE = """
 .ail { font: 14px/1.5 system-ui, sans-serif; color: #1f2430; background: #fff; padding: 12px 16px }

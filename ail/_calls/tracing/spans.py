@@ -1,48 +1,17 @@
-"""Spans: what each block, operation and call did. None is made unless something is watching."""
+"""Opens and closes spans. None is made unless something is watching."""
 
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from ail._data.errors import ConfigError
-from ail._data.messages import Reply, Request, Usage
+from ail._calls.tracing.console import Printer
+from ail._calls.tracing.records import Kind, Span, describe
+from ail._data.messages import Reply
 from ail._data.secrets import redact
-from ail._text.prompts import render, without_iterators
+from ail._scope import ScopeChange, scope
 
 T = TypeVar("T")
-Kind = Literal["trace", "block", "operation", "model", "tool", "ui", "memory", "re-ask"]
-
-
-@dataclass(eq=False)
-class Span:
-    """`input` and `output` are text, without keys. A model call's input is all that it was sent."""
-
-    kind: Kind
-    name: str
-    input: str = ""
-    output: str = ""
-    error: str = ""
-    usage: Usage | None = None
-    started: float = field(default_factory=time.time)
-    seconds: float = 0.0
-    children: list["Span"] = field(default_factory=list, repr=False)
-
-    def walk(self) -> Iterator["Span"]:
-        """This span and all beneath it, parents first."""
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-    @property
-    def tokens(self) -> int:
-        return sum(s.usage.input_tokens + s.usage.output_tokens for s in self.walk() if s.usage)
-
-
-_CURRENT: ContextVar["ActiveSpan | None"] = ContextVar("ail.span", default=None)
 
 
 def _is_debugging() -> bool:
@@ -59,7 +28,7 @@ def _has_tracer() -> bool:
 
 
 def is_watched() -> bool:
-    return _CURRENT.get() is not None or _is_debugging() or _has_tracer()
+    return scope().span is not None or _is_debugging() or _has_tracer()
 
 
 class ActiveSpan:
@@ -76,7 +45,7 @@ class ActiveSpan:
         is_root = self.kind == "trace"
         if not is_root and not is_watched():
             return self
-        self.outer = outer = _CURRENT.get()
+        outer = scope().span
         self.depth: int = outer.depth + 1 if outer else 0
         is_within_trace = outer is not None and outer.is_kept
         self.is_kept: bool = is_root or is_within_trace
@@ -88,16 +57,14 @@ class ActiveSpan:
             outer.span.children.append(span)
             if outer.trace is not None:
                 outer.trace.children.append(span)
-        _CURRENT.set(self)
+        self._change = ScopeChange(span=self)
         self._watchers: list[Any] = []
         if self._is_printed:
-            from ail._calls.tracing.console import Printer
-
             self._watchers.append(Printer(span, self.depth))
         if not is_root and _has_tracer():
             from ail._calls.tracing.otel import Exporter
 
-            self._watchers.append(Exporter(self))
+            self._watchers.append(Exporter(self.kind, self.name, self.inputs, self.provider))
         self._clock = time.perf_counter()
         return self
 
@@ -114,37 +81,11 @@ class ActiveSpan:
         if self.is_kept or self._is_printed:
             span.output = describe(self.result)
             span.error = redact(f"{type(error).__name__}: {error}") if error is not None else ""
-        _CURRENT.set(self.outer)
+        self._change.undo()
         for watcher in self._watchers:
-            watcher.close(error)
+            watcher.close(self.result, error)
 
     __enter__ = open
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(error)
-
-
-def describe(value: object) -> str:
-    if isinstance(value, Request):
-        lines = [
-            f"{m.role}: {m.content}" + "".join(f"{c.name}({c.arguments})" for c in m.tool_calls)
-            for m in value.messages
-        ]
-        if value.tools:
-            lines.append(f"tools: {', '.join(tool.name for tool in value.tools)}")
-        if value.choices:
-            lines.append(f"choices: {' | '.join(value.choices)}")
-        return redact("\n".join(lines))
-    if isinstance(value, Reply):
-        lines = [value.text, *(f"{call.name}({call.arguments})" for call in value.tool_calls)]
-        if value.logprobs:
-            lines.append(
-                "log-probabilities: " + " | ".join(f"{each:.2f}" for each in value.logprobs)
-            )
-        elif value.finish != "stop":
-            lines.append(f"(finish: {value.finish})")
-        return redact("\n".join(filter(None, lines)))
-    try:
-        return "" if value is None else redact(render(without_iterators(value), []))
-    except ConfigError:  # it could not go in a prompt, but watching must not fail a call
-        return f"<{type(value).__name__}>"

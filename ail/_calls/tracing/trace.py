@@ -2,16 +2,14 @@
 
 import os
 import time
-from typing import Self
 
 from ail._calls.tracing.console import tree
-from ail._calls.tracing.spans import ActiveSpan, Span
-from ail._entries import Entries
+from ail._calls.tracing.records import Span
+from ail._calls.tracing.spans import ActiveSpan
+from ail._scope import SharedBlock
 
-_ENTRIES: Entries[ActiveSpan] = Entries("trace")
 
-
-class Trace(Span):
+class Trace(Span, SharedBlock):
     """All that happened in the block. Print it, show it in a notebook, or `save` it."""
 
     def __init__(self) -> None:
@@ -37,23 +35,15 @@ class Trace(Span):
     def __repr__(self) -> str:
         return "\n".join(line for child in self.children for line in tree(child))
 
-    def __enter__(self) -> Self:
+    def _open(self) -> ActiveSpan:
         if not self.children:
             self.started = time.time()
         # Each entry has a span of its own, so an enclosing trace sees nothing of other tasks'.
-        scope = ActiveSpan("trace", "trace").open()
-        scope.trace = None if self in _ENTRIES else self
-        _ENTRIES.push(self, scope)
-        return self
+        opened = ActiveSpan("trace", "trace").open()
+        opened.trace = None if self._is_entered() else self
+        return opened
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def _close(self, opened: ActiveSpan, error: BaseException | None) -> None:
         self.seconds = time.time() - self.started
-        if (scope := _ENTRIES.pop(self)) and scope.span:
-            scope.close(error)
-            self.error = scope.span.error or self.error
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.__exit__(kind, error, traceback)
+        opened.close(error)
+        self.error = (opened.span and opened.span.error) or self.error

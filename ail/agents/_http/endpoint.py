@@ -6,17 +6,17 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit, urlunsplit
 
-from ail._calls.rate import BEFORE_RETRY
 from ail._concurrency.deadline import DEADLINE
 from ail._concurrency.execution import sleep
 from ail._data.errors import AgentError, ConfigError, ContextOverflowError, require
 from ail._data.patterns import regex
 from ail._data.secrets import protect, redact
+from ail._scope import scope
 from ail.agents._base import Emit
+from ail.agents._endings import ProviderError
 from ail.agents._http.transport import Call, NetworkError, Transport
 
 if TYPE_CHECKING:
@@ -24,9 +24,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 JSON = dict[str, Any]
-
-HAS_STANDBY = ContextVar("ail.has_standby", default=False)
-"""Whether another agent would take this call, so that failing is better than waiting one's turn."""
 
 LONGEST_WAIT = 120.0
 _SPENT = regex(
@@ -46,21 +43,6 @@ _ADVICE = {
     403: " Check the API key.",
     404: " Check base_url and the model.",
 }
-
-
-class ProviderError(AgentError):
-    """A provider's failure, with what is known about trying again."""
-
-    def __init__(
-        self,
-        message: str,
-        status: int | None = None,
-        retryable: bool = False,
-        wait: float | None = None,
-    ) -> None:
-        super().__init__(redact(message), status)
-        self.retryable = retryable
-        self.wait = wait
 
 
 class StreamReader(Protocol):
@@ -192,19 +174,19 @@ class Endpoint:
         def stop(state: "RetryCallState") -> bool:
             deadline = DEADLINE.get()
             longest = min(LONGEST_WAIT, deadline.remaining) if deadline else LONGEST_WAIT
-            if HAS_STANDBY.get() and (failure(state).status == 429 or failure(state).wait):
+            if scope().has_standby and (failure(state).status == 429 or failure(state).wait):
                 return True
             return state.attempt_number > self._max_retries or state.upcoming_sleep > longest
 
         async def pause(seconds: float) -> None:
-            if throttled and (before_retry := BEFORE_RETRY.get()):
+            if throttled and (before_retry := scope().before_retry):
                 await before_retry(throttled.pop())
             await sleep(seconds)
 
         async def again() -> T:
             if failed:
                 raise failed.pop()
-            if before_retry := BEFORE_RETRY.get():
+            if before_retry := scope().before_retry:
                 await before_retry(None)
             return await attempt()
 
@@ -220,7 +202,7 @@ class Endpoint:
         self, path: str, payload: JSON | None, on_event: Callable[[str], None] | None
     ) -> JSON | None:
         while (pause := self._paused_until - time.monotonic()) > 0:
-            if HAS_STANDBY.get():
+            if scope().has_standby:
                 raise ProviderError(f"{self.host} has asked for a pause.", 429, True, pause)
             await sleep(pause)
         url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))

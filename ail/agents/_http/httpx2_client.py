@@ -20,14 +20,7 @@ import httpx2
 from ail._concurrency.after_fork import abandon, in_child
 from ail._concurrency.execution import blocking, on_loop
 from ail._data.errors import ConfigError
-from ail.agents._http.transport import (
-    MAX_BODY_BYTES,
-    Call,
-    Response,
-    append,
-    broken,
-    encode,
-)
+from ail.agents._http.transport import MAX_BODY_BYTES, Call, Response, append, broken, encode
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ from typing import Any
 from ail._data.errors import ConfigError
 from ail._data.messages import Attachment, Message, Reply, Request, ToolCall, Usage
 from ail.agents._base import Emit
-from ail.agents._endings import finish_of
-from ail.agents._http.endpoint import JSON, Endpoint, ProviderError, transport_for
+from ail.agents._endings import ProviderError, finish_of
+from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._providers.chat_completions import tool_call
 from ail.agents._providers.http_agent import HTTPAgent, refuses, sampled
 from ail.agents._strict import ANTHROPIC, strict_schema

@@ -4,48 +4,21 @@ import json
 import math
 from typing import Any
 
-from ail._data.messages import Attachment, Message, Reply, ToolCall, ToolSpec, Usage
-from ail.agents._endings import finish_of, is_whole
-from ail.agents._http.endpoint import JSON, ProviderError
+from ail._data.messages import Message, Reply, ToolCall, ToolSpec, Usage
+from ail._data.openai_messages import call_to_openai, message_to_openai
+from ail.agents._endings import ProviderError, finish_of, is_whole
+from ail.agents._http.endpoint import JSON
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
-def data_url(file: Attachment) -> str:
-    return f"data:{file.media_type};base64,{file.data}"
-
-
 def wire_message(message: Message, echoed_fields: tuple[str, ...]) -> JSON:
-    role, content, files, calls, call_id, native = message
-    if calls:
-        if native and "tool_calls" in native:
-            return dict.fromkeys(echoed_fields, "") | native
-        listed = [_wire_call(call) for call in calls]
-        return {"role": role, "content": content or None, "tool_calls": listed} | dict.fromkeys(
-            echoed_fields, ""
-        )
-    if role == "tool":
-        return {"role": role, "tool_call_id": call_id, "content": content}
-    if files:
-        return {
-            "role": role,
-            "content": [*map(_wire_file, files), {"type": "text", "text": content}],
-        }
-    return {"role": role, "content": content}
-
-
-def _wire_file(file: Attachment) -> JSON:
-    if file.media_type == "application/pdf":
-        return {"type": "file", "file": {"filename": "document.pdf", "file_data": data_url(file)}}
-    return {"type": "image_url", "image_url": {"url": data_url(file)}}
-
-
-def _wire_call(call: ToolCall) -> JSON:
-    return {
-        "id": call.id,
-        "type": "function",
-        "function": {"name": call.name, "arguments": call.arguments},
-    }
+    if not message.tool_calls:
+        return message_to_openai(message)
+    is_own = message.native is not None and "tool_calls" in message.native
+    return dict.fromkeys(echoed_fields, "") | (
+        (is_own and message.native) or message_to_openai(message)
+    )
 
 
 def wire_tool(tool: ToolSpec) -> JSON:
@@ -111,7 +84,7 @@ def _add_calls(reply: Reply, message: JSON, listed: list[JSON]) -> None:
         "content": message.get("content"),
         **{name: message[name] for name in _REASONING_FIELDS if message.get(name) is not None},
         "tool_calls": [
-            {k: v for k, v in each.items() if k != "index"} | _wire_call(call)
+            {k: v for k, v in each.items() if k != "index"} | call_to_openai(call)
             for each, call in zip(listed, calls, strict=True)
         ],
     }

@@ -6,8 +6,8 @@ from collections.abc import Awaitable
 from ail._data.errors import UnsupportedFeatureError
 from ail._data.messages import Reply, Request
 from ail.agents._base import ChatAgent, Emit
-from ail.agents._endings import uncut
-from ail.agents._http.endpoint import JSON, Endpoint, ProviderError
+from ail.agents._endings import ProviderError, uncut
+from ail.agents._http.endpoint import JSON, Endpoint
 from ail.agents._providers import llama_cpp as _llama_cpp
 
 _REFUSALS = {

@@ -10,7 +10,8 @@ from ail._data.errors import ConfigError
 from ail._data.messages import JSONSchema, Reply, Request
 from ail._data.secrets import protect
 from ail.agents._base import Emit
-from ail.agents._http.endpoint import JSON, Endpoint, ProviderError, transport_for
+from ail.agents._endings import ProviderError
+from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._providers import chat_completions as wire
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers import responses as _responses

@@ -1,9 +1,10 @@
 """The wire format of OpenAI's Responses API, which some models need for tools."""
 
 from ail._data.messages import Message, Reply, Request, ToolCall, Usage
-from ail.agents._endings import finish_of
-from ail.agents._http.endpoint import JSON, ProviderError
-from ail.agents._providers.chat_completions import data_url, tool_call
+from ail._data.openai_messages import data_url
+from ail.agents._endings import ProviderError, finish_of
+from ail.agents._http.endpoint import JSON
+from ail.agents._providers.chat_completions import tool_call
 
 
 def payload(request: Request, model: str) -> JSON:

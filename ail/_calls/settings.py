@@ -1,0 +1,72 @@
+"""What a runtime and the enclosing contexts have chosen."""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from ail._calls.budget import Budget
+from ail._calls.rate import RateLimiter
+from ail._data.errors import ConfigError
+from ail._data.messages import Generation
+from ail._tools.tools import Toolbox
+from ail.agents._base import ChatAgent
+
+
+class UI(Protocol):
+    """Where `ask_user`, `confirm` and `show` go. Each method may be blocking or async."""
+
+    def ask_user(self, prompt: str, /) -> str | Awaitable[str]: ...
+    def confirm(self, message: str, /) -> bool | str | Awaitable[bool | str]: ...
+    def show(self, message: str, /) -> Awaitable[None] | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """A field that bears on a durable run's results belongs in `_durable.setting` too."""
+
+    agent: ChatAgent
+    model: str = ""
+    generation: Generation = Generation()  # noqa: RUF009
+    system: str | None = None  # None outside any context
+    user: str | None = None
+    is_visitor: bool = False  # under an explicit `user=None`, which a missing header gives
+    tools: Toolbox | None = None
+    ui: UI | None = None
+    votes: int = 1
+    run: str | None = None
+    compact_at: int | None = None
+    # These are the runtime's own, so that no thread is outside them.
+    limiter: RateLimiter | None = None
+    budgets: tuple[Budget, ...] = ()
+    hooks: tuple[Any, ...] = ()
+
+    def aside(self) -> "Settings":
+        """For a call that AIL makes by itself, such as for a summary."""
+        return replace(self, system=None, generation=Generation(), votes=1, compact_at=None)
+
+    def require_known_user(self, shared: str) -> None:
+        if self.is_visitor and self.user is None:
+            raise ConfigError(
+                f"`user` is None, so every visitor without a name would share {shared}. Give each "
+                "a name of their own, such as a session id. To share on purpose, leave `user` out."
+            )
+
+    def check_agent(self) -> None:
+        """Raise ConfigError unless the agent can honour the rest, and keep users apart."""
+        agent, name = self.agent, self.model or self.agent.model or "This agent"
+        if self.model and "model" not in agent.features:
+            raise ConfigError(
+                f"{agent.model or 'This agent'} cannot switch to the model {self.model!r}. "
+                "Use ai.context(agent=...) with an agent for it."
+            )
+        for option in self.generation.chosen():
+            if option not in agent._features_for(self.model):
+                raise ConfigError(f"{name} cannot honour `{option}`. Leave it out for this agent.")
+        if not agent._isolates:
+            self.require_known_user("the history that this agent may keep")
+            if self.user is not None:
+                raise ConfigError(
+                    f"{agent.model} has only `send`, so it may keep a history that would pass "
+                    "from one user to the next. If it keeps none, give it `stateless = True`. "
+                    "Otherwise give it `reset`, or use Runtime(agent_factory=...)."
+                )
