@@ -15,6 +15,7 @@ from ail._data.errors import (
     ToolError,
     ValidationError,
 )
+from ail._data.frames import FRAMES
 from ail._data.media import PDF, Image
 from ail._data.record import Record
 from ail._data.results import ActResult
@@ -23,6 +24,7 @@ from ail._text.schema import sorted_by_model as sorted
 from ail_sync._runtime import Conversation, Runtime
 
 __all__ = [
+    "FRAMES",
     "PDF",
     "AIError",
     "ActResult",

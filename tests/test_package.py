@@ -14,7 +14,7 @@ def test_the_export_lists():
     assert sorted(ail.__all__) == sorted(
         """AIError AgentError BudgetError CancelError ConfigError ParseError StoreError
         TimeoutError ToolError ValidationError ActResult AsyncConversation AsyncRuntime
-        Budget Call Conversation Image PDF Record Runtime agents
+        Budget Call Conversation FRAMES Image PDF Record Runtime agents
         sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):

@@ -164,7 +164,8 @@ def _only_changes_the_asking(options: Mapping[str, object]) -> bool:
 
 
 def messages(conversation: Conversation) -> list[dict[str, Any]]:
-    return to_openai(conversation.settings.system, conversation.history)
+    settings = conversation.settings
+    return to_openai(settings.system, conversation.history, settings.frames)
 
 
 def history(conversation: Conversation) -> list[Message]:

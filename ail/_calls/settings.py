@@ -1,13 +1,16 @@
 """What a runtime and the enclosing contexts have chosen."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ail._calls.budget import Budget
 from ail._calls.rate import RateLimiter
 from ail._data.errors import ConfigError
+from ail._data.fencing import is_header
+from ail._data.frames import FRAMES
 from ail._data.messages import Generation
+from ail._data.wording import DEFAULT, PLACEHOLDER, Frames
 from ail._tools.tools import Toolbox
 from ail.agents._base import ChatAgent
 
@@ -39,6 +42,7 @@ class Settings:
     limiter: RateLimiter | None = None
     budgets: tuple[Budget, ...] = ()
     hooks: tuple[Any, ...] = ()
+    frames: Frames = DEFAULT
 
     def aside(self) -> "Settings":
         """For a call that AIL makes by itself, such as for a summary."""
@@ -70,3 +74,30 @@ class Settings:
                     "from one user to the next. If it keeps none, give it `stateless = True`. "
                     "Otherwise give it `reset`, or use Runtime(agent_factory=...)."
                 )
+
+
+def checked_frames(changes: Mapping[str, str]) -> Frames:
+    """The frames with these changes, or ConfigError for one that would spoil a prompt."""
+    if not isinstance(changes, Mapping):
+        raise ConfigError("`frames` must be a dict of names from ail.FRAMES and their new words.")
+    for name, words in changes.items():
+        if name not in FRAMES:
+            from difflib import get_close_matches
+
+            (nearest,) = get_close_matches(str(name), FRAMES, n=1, cutoff=0)
+            raise ConfigError(f"ail.FRAMES has no {name!r}. The nearest name is {nearest!r}.")
+        if not isinstance(words, str) or not words.strip():
+            raise ConfigError(f"The frame {name!r} must be a string with some text, not {words!r}.")
+        needed, given = set(PLACEHOLDER.findall(FRAMES[name])), set(PLACEHOLDER.findall(words))
+        if odd := given - needed or needed - given:
+            problem = "has the unknown" if given - needed else "lacks the"
+            raise ConfigError(
+                f"The frame {name!r} {problem} placeholder {{{min(odd)}}}. "
+                f"Its default is {FRAMES[name]!r}."
+            )
+        if name.endswith("_header") and not is_header(f"[{words}]"):
+            raise ConfigError(
+                f"The frame {name!r} must be 2 to 49 letters, digits or spaces, a letter first and "
+                "with no brackets, so that data which imitates it can be fenced."
+            )
+    return Frames(changes) if changes else DEFAULT

@@ -3,9 +3,11 @@
 from typing import NamedTuple, Protocol
 
 from ail._data.fencing import fenced
+from ail._data.messages import Attachment
 from ail._data.transcript import Change
+from ail._data.wording import Frames
 from ail._scope import Path, scope
-from ail._text.prompts import render, sections
+from ail._text.prompts import render
 
 
 class Revisable(Protocol):
@@ -26,9 +28,16 @@ class Draft(NamedTuple):
 class Feedback(NamedTuple):
     """Why an attempt was rejected. With no `authors`, every generating call is told."""
 
-    text: str
+    rejected: str
+    reason: str
+    has_files: bool
     authors: list[Draft]
     other_prompts: frozenset[str]
+
+    def worded(self, frames: Frames) -> str:
+        rejected = frames.files_named(self.rejected) if self.has_files else self.rejected
+        text = frames.sections(rejected=fenced(rejected), rejection=fenced(self.reason))
+        return f"{text}\n{frames.say('retry')}"
 
     def concerns(self, place: Path, prompt: str) -> bool:
         # The prompt finds a call that has moved, and the place one whose prompt has changed.
@@ -54,11 +63,11 @@ class Attempt:
         self.rejected = False
         self.accepted = False
 
-    def advice(self, path: Path, prompt: str) -> list[str]:
+    def advice(self, path: Path, prompt: str) -> list[Feedback]:
         """What this and the enclosing blocks have to tell the call at `path`."""
         advice = self.outer.advice(path, prompt) if self.outer else []
         if self.feedback and self.feedback.concerns(path[len(self.path) :], prompt):
-            advice.append(self.feedback.text)
+            advice.append(self.feedback)
         return advice
 
     def wrote(self, path: Path, prompt: str, output: object) -> None:
@@ -84,14 +93,11 @@ class Attempt:
         for conversation, changes in self.changes.items():
             conversation.discard(changes)
         content = getattr(error, "content", None)
-        rejected = "" if content is None else render(content, [])
+        files: list[Attachment] = []
+        rejected = "" if content is None else render(content, files)
         authors = self._authors(rejected)
-        text = sections(
-            ("Rejected Attempt", fenced(rejected)),
-            ("Reason", fenced(str(error) or type(error).__name__)),
-        )
         others = frozenset(d.prompt for d in self.drafts if not any(d is a for a in authors))
-        return Feedback(f"{text}\nAn earlier attempt was rejected. Correct that.", authors, others)
+        return Feedback(rejected, str(error) or type(error).__name__, bool(files), authors, others)
 
     def _authors(self, rejected: str) -> list[Draft]:
         rejected = rejected.strip()

@@ -4,6 +4,8 @@ import builtins
 import importlib
 from types import ModuleType
 
+from ail._data.wording import say
+
 
 class AIError(Exception):
     """The base of every error that the SDK raises."""
@@ -77,7 +79,10 @@ class ScriptError(AssertionError):
 
 
 class UnreadableError(Exception):
-    """A reply has no single meaning. The message is the reason given to the model."""
+    """A reply has no single meaning. `why` names the frame that tells the model so."""
+
+    def __init__(self, why: str, /, **values: object) -> None:
+        super().__init__(say(why, **values) if why.startswith("why_") else why)
 
 
 def require(extra: str, *modules: str) -> ModuleType:

@@ -27,6 +27,11 @@ def has_structure(text: str) -> bool:
     return _STRUCTURE_LINE.search("\n" + text) is not None
 
 
+def is_header(line: str) -> bool:
+    """Whether `has_structure` would know `line` for a section header."""
+    return re.fullmatch(_HEADER, line) is not None
+
+
 def has_role(text: str) -> bool:
     """Whether a line of `text` looks like the start of a turn."""
     return _ROLE_LINE.search("\n" + text) is not None

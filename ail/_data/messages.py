@@ -1,24 +1,20 @@
 """What travels between an operation and an agent. All of it is plain, serialisable data."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ail._data.errors import ConfigError
 from ail._data.fencing import fence, fenced
+from ail._data.wording import IN_FORCE, Frames
 
 Role = Literal["system", "user", "assistant", "tool", "note", "background", "summary"]
 Finish = Literal["stop", "length", "refusal"]
 JSONSchema = dict[str, Any]
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-_HEADINGS = {
-    "note": "[Note]",
-    "background": "[Background]",
-    "summary": "[Summary of the conversation so far]",
-}
+_ASIDES = ("note", "background", "summary")
 
 
 class ToolCall(NamedTuple):
@@ -173,12 +169,14 @@ class Request:
     features: frozenset[str] = frozenset()  # those of the agent that it was built for
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
     among: Sequence[str] = field(default=(), repr=False, compare=False)
+    frames: Frames = field(default_factory=IN_FORCE.get, repr=False, compare=False)
 
     @property
     def messages(self) -> list[Message]:
         """The whole chat, with only the roles system, user, assistant and tool."""
         has_tools = bool(self.tools) or "tools" in self.features
-        return [Message("system", self.system), *as_chat(self.history + self.turns, has_tools)]
+        chat = as_chat(self.history + self.turns, self.frames, has_tools)
+        return [Message("system", self.system), *chat]
 
     def map_text(self, change: Callable[[str], str]) -> "Request":
         """A copy with `change` applied to the system text, the turns and the choices."""
@@ -275,7 +273,7 @@ def estimate_tokens(text: str) -> int:
     return wide + (len(text) - wide + 3) // 4
 
 
-def as_chat(entries: tuple[Message, ...], has_tools: bool = True) -> list[Message]:
+def as_chat(entries: tuple[Message, ...], frames: Frames, has_tools: bool = True) -> list[Message]:
     """Fold notes, background and summaries into the user turn that follows them.
 
     For a model without native tools, calls and their results are written as text.
@@ -283,27 +281,27 @@ def as_chat(entries: tuple[Message, ...], has_tools: bool = True) -> list[Messag
     chat: list[Message] = []
     waiting: list[Message] = []
     for entry in entries:
-        if entry.role in _HEADINGS:
+        if entry.role in _ASIDES:
             waiting.append(entry)
-        elif waiting and entry.role == "user":
+        elif (waiting or entry.attachments) and entry.role == "user":
             parts: list[str] = []
             files: tuple[Attachment, ...] = ()
             for each in (*waiting, entry):
-                text = entry.content if each is entry else _section(each)
-                parts.append(_renumbered(text, len(files)) if files and each.attachments else text)
+                text = entry.content if each is entry else _section(each, frames)
+                parts.append(frames.files_named(text, len(files)) if each.attachments else text)
                 files += each.attachments
             chat.append(Message("user", "\n\n".join(parts), files))
             waiting = []
         elif has_tools or not (entry.tool_calls or entry.role == "tool"):
             chat.append(entry)
         else:
-            chat.append(_in_words(entry))
+            chat.append(_in_words(entry, frames))
     return chat
 
 
-def _in_words(entry: Message) -> Message:
+def _in_words(entry: Message, frames: Frames) -> Message:
     if entry.role == "tool":
-        return Message("user", f"[Tool Result]\n{fence(entry.content)}", entry.attachments)
+        return Message("user", frames.sections(tool_result=fence(entry.content)), entry.attachments)
     calls = (
         f'{{"tool": {json.dumps(call.name, ensure_ascii=False)}, "args": {call.arguments}}}'
         for call in entry.tool_calls
@@ -311,11 +309,7 @@ def _in_words(entry: Message) -> Message:
     return Message("assistant", "\n".join(filter(None, (entry.content, *calls))))
 
 
-def _renumbered(text: str, earlier: int) -> str:
-    return re.sub(r"(?<=\(attachment )\d{1,4}(?=\))", lambda n: str(int(n[0]) + earlier), text)
-
-
-def _section(entry: Message) -> str:
+def _section(entry: Message, frames: Frames) -> str:
     # A note is made of sections whose values are fenced already.
     body = entry.content if entry.role == "note" else fenced(entry.content)
-    return f"{_HEADINGS[entry.role]}\n{body}"
+    return f"{frames.header(entry.role)}\n{body}"

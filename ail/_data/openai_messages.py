@@ -7,6 +7,7 @@ from typing import Any
 
 from ail._data.errors import ConfigError
 from ail._data.messages import Attachment, Message, ToolCall, as_chat
+from ail._data.wording import Frames
 
 JSON = dict[str, Any]
 
@@ -41,9 +42,9 @@ def _part_of(file: Attachment) -> JSON:
     return {"type": "image_url", "image_url": {"url": data_url(file)}}
 
 
-def to_openai(system: str | None, entries: tuple[Message, ...]) -> list[JSON]:
+def to_openai(system: str | None, entries: tuple[Message, ...], frames: Frames) -> list[JSON]:
     """Notes that no user turn follows yet make a last one of their own."""
-    *chat, last = as_chat((*entries, Message("user", "")))
+    *chat, last = as_chat((*entries, Message("user", "")), frames)
     chat += [last._replace(content=last.content.rstrip())] if last.content else []
     return [
         message_to_openai(each) for each in [Message("system", system or "")][: bool(system)] + chat

@@ -106,7 +106,7 @@ class KeptMemory:
 async def _ranked_by_agent(
     conversation: Conversation, query: str, shortlist: list[str]
 ) -> list[str]:
-    hint = "Sort the items by how relevant they are to this query, the most relevant first: {query}"
+    hint = conversation.settings.frames.say("memory_task")
     return await run(
         conversation.aside(), Sort(shortlist, instruction("hint", hint, {"query": query}))
     )

@@ -16,6 +16,7 @@ from ail._data.errors import (
     ValidationError,
 )
 from ail._data.messages import Attachment, Checkpoint, Message, Reply, Request
+from ail._data.wording import IN_FORCE
 from ail._scope import Path, Position, ScopeChange, scope
 from ail._text.prompts import sections
 from ail.agents._base import Emit
@@ -58,6 +59,9 @@ class OperationContext:
 
     async def perform(self, path: Path | None) -> Any:
         """Perform the operation, as one span, with its calls numbered beneath `path`."""
+        if (frames := self.conversation.settings.frames) is not IN_FORCE.get():
+            with frames.in_force():
+                return await self.perform(path)
         if path is None and not is_watched():
             return await self.operation.perform(self)
         agent, journal = self.conversation.settings.agent, scope().journal

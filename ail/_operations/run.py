@@ -42,7 +42,9 @@ async def perform(
     if attempt is None or path is None or prompt is None:
         result = await context.perform(path)
     else:
-        context.advice = "\n\n".join(attempt.advice(path, prompt))
+        context.advice = "\n\n".join(
+            each.worded(conversation.settings.frames) for each in attempt.advice(path, prompt)
+        )
         result = await context.perform(path)
         attempt.wrote(path, prompt, result)
     if compaction is None:

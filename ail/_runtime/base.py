@@ -2,7 +2,7 @@
 
 import builtins
 import os
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
 
@@ -15,7 +15,7 @@ from ail._calls.hooks import Around, Hook
 from ail._calls.journal import idempotency_key
 from ail._calls.prices import Prices
 from ail._calls.rate import RateLimiter
-from ail._calls.settings import UI, Settings
+from ail._calls.settings import UI, Settings, checked_frames
 from ail._calls.tracing.trace import Trace
 from ail._concurrency.execution import drive
 from ail._conversation.people import checked_ui
@@ -50,6 +50,7 @@ class BaseRuntime:
         rate: str | Sequence[str] | None = None,
         budget: Budget | None = None,
         around: Sequence[Around] = (),
+        frames: Mapping[str, str] | None = None,
     ) -> None:
         """
         Args:
@@ -61,6 +62,7 @@ class BaseRuntime:
             rate: a limit on model calls, such as "500/m" or "500/m, 200k tokens/m".
             budget: an `ail.Budget` that every call of this runtime counts against, in any thread.
             around: functions that every model and tool call goes through, as with `ai.around`.
+            frames: words to say to a model in place of those of the same names in `ail.FRAMES`.
         """
         if agent is not None and agent_factory is not None:
             raise ConfigError("Give a runtime either agent= or agent_factory=, not both.")
@@ -73,6 +75,7 @@ class BaseRuntime:
             limiter=None if rate is None else RateLimiter(rate),
             budgets=() if budget is None else (budget.held_to(wrapped),),
             hooks=tuple(map(Hook, [around] if callable(around) else around)),
+            frames=checked_frames({} if frames is None else frames),
         )
         self._engine = RuntimeEngine(settings, agent, store, embedder)
 

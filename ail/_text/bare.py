@@ -67,7 +67,7 @@ class Bare:
         # Building it raises the error that says best what is wrong with it.
         if _JSON_WORD.fullmatch(word) or (self.is_number and _ONE_COMMA.fullmatch(word)):
             self.target.build(None if word.casefold() in ("null", "none") else word)
-            raise UnreadableError("a string must be written in quotes")
+            raise UnreadableError("why_unquoted")
         # A terse first line is an answer that does not fit, and nothing after it may replace it.
         if opens or _TERSE.fullmatch(folded(lines[0])):
             return None
@@ -112,7 +112,7 @@ class Bare:
         second = _BREAK.split(rest or " ", maxsplit=1)[0].strip(" )")
         is_unsettled = phrases.QUALIFIER.match(rest) or phrases.UNSETTLES.match(rest)
         if is_unsettled or (self._whole(second) or found).value != found.value:
-            raise UnreadableError("it must be one value, with nothing that qualifies it")
+            raise UnreadableError("why_qualified")
         return Stated(found.value, rest)
 
     def _introduced(self, line: str) -> Stated | None:
@@ -139,7 +139,7 @@ class Bare:
                 is_alike = ":" in sentence or ":" not in opening
                 other = self._introduced(sentence) if is_alike else None
                 if other and str(other.value).casefold() != str(first.value).casefold():
-                    raise UnreadableError("it gives more than one answer")
+                    raise UnreadableError("why_many_answers")
 
     def _restated(self, line: str) -> Stated | None:
         """A value that is alone on its line, or is called the answer."""
@@ -164,13 +164,13 @@ class Bare:
             other = self._restated(line.strip())
             is_evidence = other and line is not found.rest and self._is_quotation(line)
             if other and other.value != found.value and not is_evidence:
-                raise UnreadableError("it gives more than one answer")
+                raise UnreadableError("why_many_answers")
         reason = reasons.own_words(folded("\n".join(["…", found.rest, *after])))
         for thought in phrases.SECOND_THOUGHT.finditer(reason):
             if self.is_text or self._differs(thought["rest"], found.value):
-                raise UnreadableError("it takes its answer back")
+                raise UnreadableError("why_taken_back")
         if phrases.WITHDRAWAL.search(reason):
-            raise UnreadableError("it takes its answer back")
+            raise UnreadableError("why_taken_back")
         check_remarks(f"{folded(' '.join(before))}\n{reason}", found.value is None, wary)
         return found
 
@@ -183,7 +183,7 @@ def check_remarks(words: str, has_gap: bool, wary: bool) -> None:
     """Refuse a guess. Not knowing is a good reason for a value that `has_gap`, and no other."""
     reasons.refuse_guess(words)
     if phrases.MADE_UP.search(words):
-        raise UnreadableError("it must give only what the text says")
+        raise UnreadableError("why_beyond_text")
     if not has_gap:
         reasons.check_reason(words, wary)
 

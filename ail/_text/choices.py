@@ -53,7 +53,7 @@ def read_choice(reply: str, wary: bool, labels: Sequence[str]) -> int:
     remarks = reasons.own_words(re.sub(_as_word(own), "…", text) if own else text)
     reasons.check_reason(remarks, wary)
     if phrases.NONE_FITS.search(remarks) and not phrases.CLOSEST.search(remarks):
-        raise UnreadableError("it says that no option fits")
+        raise UnreadableError("why_none_fits")
     if wary and any(each.option != index for each in options.mentions(text)):
         raise reasons.doubt()
     return index
@@ -70,7 +70,7 @@ def _unpacked(text: str) -> str:
         if type(item) is str and not re.search("reason|error|reject|exclu|^not", name)
     ]
     if not chosen or None in chosen or chosen == [phrases.UNKNOWN]:
-        raise UnreadableError("it chooses no option")
+        raise UnreadableError("why_no_choice")
     return "\n".join([*map(str, chosen), *reasons.given_in(fields)])
 
 
@@ -102,7 +102,7 @@ class _Options:
             )
             or (kept != text and {each.option for each in self.mentions(kept)} != chosen)
         ):
-            raise UnreadableError(f"it does not give one number from 1 to {len(self.names)}")
+            raise UnreadableError("why_not_one_number", most=len(self.names))
         return chosen.pop()
 
     def _is_point(self, lines: Sequence[str]) -> bool:

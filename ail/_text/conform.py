@@ -12,6 +12,7 @@ from typing import Any
 from ail._data.errors import UnreadableError
 from ail._data.messages import JSONSchema
 from ail._data.patterns import regex
+from ail._data.wording import say
 from ail._text.loose_json import Number, find_json, find_tuple, read_number
 from ail._text.phrases import BOOLEANS, CURRENCY, NULL_TEXT, NULL_WORDS
 from ail._text.text import half_width
@@ -80,9 +81,7 @@ def branches(schema: JSONSchema, root: JSONSchema) -> list[JSONSchema]:
     return [schema]
 
 
-def conform(
-    value: Any, schema: Any, root: JSONSchema, source: Source, path: str = "the value"
-) -> Any:
+def conform(value: Any, schema: Any, root: JSONSchema, source: Source, path: str) -> Any:
     schema = resolve(schema, root)
     kind = schema.get("type")
     if type(kind) is not str:
@@ -130,7 +129,7 @@ def _ungrouped(text: str, kind: str, path: str) -> str:
 
 
 def _ambiguous(number: str, path: str) -> UnreadableError:
-    return UnreadableError(f"{path}, {number}, must be written without thousands separators")
+    return UnreadableError("why_grouped", path=path, number=number)
 
 
 def _scalar(value: Any, kind: str, form: object, source: Source, path: str) -> Any:
@@ -141,7 +140,7 @@ def _scalar(value: Any, kind: str, form: object, source: Source, path: str) -> A
     if kind == "string" and form in _MOMENTS:
         if given == "string" and not NUMERAL.fullmatch(moment := half_width(value).strip()):
             return moment
-        raise UnreadableError(f"{path} must be a {form} in ISO 8601 form")
+        raise UnreadableError("why_not_iso", path=path, form=form)
     if given == kind and form != "decimal":
         return value
     text = _literal(value) if given in ("string", "integer", "number") else ""
@@ -159,7 +158,7 @@ def _scalar(value: Any, kind: str, form: object, source: Source, path: str) -> A
             return read_number(str(exact))
         if exact == exact.to_integral_value():
             return int(exact)
-    raise UnreadableError(f"{path} must be of type {kind}, and {str(value)[:60]!r} is not")
+    raise UnreadableError("why_type", path=path, type=kind, value=repr(str(value)[:60]))
 
 
 def _literal(value: Any) -> str:
@@ -181,7 +180,7 @@ def _member(value: Any, allowed: list[Any], path: str) -> Any:
         alike = [at for at, m in enumerate(allowed) if m is not None and _key(m) == _key(value)]
         if len(alike) == 1:
             return members[alike[0]]
-    raise UnreadableError(f"{path} must be one of {str(allowed)[:400]}")
+    raise UnreadableError("why_not_member", path=path, allowed=str(allowed)[:400])
 
 
 def _fields(
@@ -197,20 +196,20 @@ def _fields(
                 spellings = {_key(field): field for field in known if field not in value}
             name = spellings.get(_key(name), name)
             if name in given:
-                raise UnreadableError(f"it gives `{name}` twice")
+                raise UnreadableError("why_field_twice", name=name)
         given.add(name)
         if name not in known:
-            key = conform(name, schema.get("propertyNames"), root, source, "each key")
+            key = conform(name, schema.get("propertyNames"), root, source, say("each_key"))
             result[key] = conform(item, others, root, source, f"`{name[:60]}`")
         elif item is not None or name in required or _allows_null(known[name], root):
             result[name] = conform(item, known[name], root, source, f"`{name}`")
         # Otherwise it is left out: null is how a strict server says "use the default".
     for name in required:
         if name not in result:
-            raise UnreadableError(f"{path} lacks the field `{name}`")
+            raise UnreadableError("why_field_missing", path=path, name=name)
     # What stands under an unknown name may belong to a field that would now take its default.
     if not others and (strays := given - known.keys()) and known.keys() - given:
-        raise UnreadableError(f"`{min(strays)[:60]}` is none of the fields {list(known)}")
+        raise UnreadableError("why_no_such_field", name=min(strays)[:60], fields=list(known))
     return result
 
 
@@ -264,11 +263,11 @@ def _one_of(
         tags = [n for n, f in fields.items() if n not in result and "const" in resolve(f, root)]
         fits.append((kind == given or (kind, given) == ("number", "integer"), shared, result, tags))
     if not fits:
-        raise problem or UnreadableError(f"{path} fits none of the allowed types")
+        raise problem or UnreadableError("why_no_type_fits", path=path)
     best = max(fits, key=lambda fit: fit[:2])
     tied = [fit for fit in fits if fit[:2] == best[:2]]
     if len(tied) > 1 and all(fit[3] for fit in tied):
-        raise UnreadableError(f"{path} lacks the field `{best[3][0]}`, which says what it is")
+        raise UnreadableError("why_tag_missing", path=path, name=best[3][0])
     return best[2]
 
 

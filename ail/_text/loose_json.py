@@ -45,7 +45,7 @@ class Number(float):
 def _number(literal: str) -> Number:
     number = Number(literal)
     if not math.isfinite(number):
-        raise UnreadableError(f"{literal[:40]} is not a finite number")
+        raise UnreadableError("why_not_finite", number=literal[:40])
     number.literal = literal
     return number
 
@@ -53,7 +53,7 @@ def _number(literal: str) -> Number:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result = dict(pairs)
     if len(result) != len(pairs) and any(result[key] != value for key, value in pairs):
-        raise UnreadableError("it gives one key two different values")
+        raise UnreadableError("why_key_conflict")
     return result
 
 
@@ -71,7 +71,7 @@ def find_json(reply: str) -> tuple[list[Any], str]:
 def split_json(reply: str) -> tuple[list[Any], list[str]]:
     """The JSON values in a reply, and the prose before each and after the last."""
     if len(reply) > MAX_CHARS:
-        raise UnreadableError(f"it is longer than {MAX_CHARS} characters")
+        raise UnreadableError("why_too_long", most=MAX_CHARS)
     text = after_opening_reasoning(reply).strip().removeprefix("\ufeff")
     try:
         values, gaps = [_STRICT.decode(text)], ["", ""]
@@ -86,7 +86,7 @@ def json_at(text: str, start: int) -> tuple[Any, int]:
     """The value whose bracket is at `start`, and where it ends."""
     value, end = _Scan(text).bracketed(start)
     if value is None:
-        raise UnreadableError("it is not valid JSON")
+        raise UnreadableError("why_bad_json")
     _check_depth([value])
     return value, end
 
@@ -111,7 +111,7 @@ def sole_object(text: str) -> dict[str, Any] | None:
         return None
     values, prose = find_json(text)
     if len(values) != 1 or not isinstance(values[0], dict) or folded(prose):
-        raise UnreadableError("it gives more than one answer")
+        raise UnreadableError("why_many_answers")
     return {name.casefold(): value for name, value in values[0].items()}
 
 
@@ -150,7 +150,7 @@ class _Scan:
             gaps[-1] += text[self.position : event.start() if event else None]
             if event is None:
                 if thinking:
-                    raise UnreadableError("the reasoning never ended, so there is no answer")
+                    raise UnreadableError("why_endless_reasoning")
                 refuse_echo("".join(gaps))
                 return values, gaps
             self.position = event.start()
@@ -158,12 +158,12 @@ class _Scan:
                 self.position = event.end()
                 self.pieces += 1
                 if event["closing"] and values and not text[event.end() :].strip():
-                    raise UnreadableError("it has only reasoning, and no answer after it")
+                    raise UnreadableError("why_only_reasoning")
                 thinking = not event["closing"]
                 if not thinking:
                     values, gaps = [], [""]
             elif event[0] in _CLOSERS:
-                raise UnreadableError("its brackets do not match")
+                raise UnreadableError("why_brackets")
             else:
                 value, self.position = self.bracketed(event.start())
                 self.pieces += "\n" not in gaps[-1]
@@ -172,7 +172,7 @@ class _Scan:
                 else:
                     values.append(value)
                     gaps.append("")
-        raise UnreadableError("it has too many separate pieces of JSON")
+        raise UnreadableError("why_many_pieces")
 
     def bracketed(self, start: int) -> tuple[Any, int]:
         """What the brackets at `start` hold, or None if that is prose, and where they end."""
@@ -186,7 +186,7 @@ class _Scan:
             return _loose(piece), end
         except ValueError:
             if _LOOKS_LIKE_DATA.search(piece):
-                raise UnreadableError("it is not valid JSON") from None
+                raise UnreadableError("why_bad_json") from None
             return None, end
 
     def _closing(self, start: int) -> int:
@@ -197,13 +197,13 @@ class _Scan:
             if token[0] in _OPENERS:
                 depth += 1
                 if depth > MAX_DEPTH:
-                    raise UnreadableError(f"it nests more than {MAX_DEPTH} levels deep")
+                    raise UnreadableError("why_too_deep", most=MAX_DEPTH)
             elif token[0] in _CLOSERS:
                 depth -= 1
                 if depth == 0:
                     self.loose_left -= token.end() - start
                     return token.end()
-        raise UnreadableError("its JSON is cut off or is not valid")
+        raise UnreadableError("why_broken_json")
 
 
 def _loose(piece: str) -> Any:
@@ -228,7 +228,7 @@ def _loose(piece: str) -> Any:
             return text.replace("\n", "\\n").replace("\r", "\\r")
         if token.lastgroup == "comment":
             if "..." in text or "…" in text:
-                raise UnreadableError("a comment stands in for items that it left out")
+                raise UnreadableError("why_comment")
             return " "
         if token.lastgroup == "word":
             return _FROM_PYTHON.get(text, text)
@@ -255,7 +255,7 @@ def _loose(piece: str) -> Any:
         raise ValueError(piece) from error
     value = restored(parsed, iter(numbers))
     if colons:
-        raise UnreadableError("it gives one key two values")
+        raise UnreadableError("why_key_twice")
     return value
 
 
@@ -273,4 +273,4 @@ def _check_depth(values: list[Any]) -> None:
         if not containers:
             return
         level = [item for c in containers for item in (c.values() if type(c) is dict else c)]
-    raise UnreadableError(f"it nests more than {MAX_DEPTH} levels deep")
+    raise UnreadableError("why_too_deep", most=MAX_DEPTH)

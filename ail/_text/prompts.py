@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from ail._data.errors import ConfigError
 from ail._data.fencing import fence, fenced, has_structure
 from ail._data.messages import Attachment
-from ail._data.patterns import regex
 from ail._data.proxy import ResultProxy, resolved
+from ail._data.wording import FILE_MARK, PLACEHOLDER, say
+from ail._data.wording import substitute as substitute
 from ail._text.tables import cells, library_of, text_of, whole
 
 BLANK = "N/A"
 OMITTED: Any = object()
-_PLACEHOLDER = regex(r"\{(\w+)\}")
 
 
 class Text(NamedTuple):
@@ -33,13 +33,8 @@ class Text(NamedTuple):
     def blank(self) -> str:
         """The same text with its data left out. All of it counts as data if none is marked."""
         if not self.values:
-            return BLANK
-        return substitute(self.template, dict.fromkeys(self.values, BLANK))
-
-
-def substitute(template: str, values: Mapping[str, str]) -> str:
-    """Replace the placeholders named in `values`, in one pass. Other braces stay."""
-    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+            return say("blank")
+        return substitute(self.template, dict.fromkeys(self.values, say("blank")))
 
 
 def instruction(name: str, template: object, values: dict[str, object]) -> Text:
@@ -61,7 +56,7 @@ def instruction(name: str, template: object, values: dict[str, object]) -> Text:
         )
     if not values:
         return Text(template)
-    if unused := values.keys() - set(_PLACEHOLDER.findall(template)):
+    if unused := values.keys() - set(PLACEHOLDER.findall(template)):
         keyword = min(unused)
         raise ConfigError(
             f"No placeholder uses the keyword `{keyword}`. Add {{{keyword}}} to the {name}, or "
@@ -174,7 +169,7 @@ def _describe(value: Any, attachments: list[Attachment] | None) -> object:
                 "An image or a PDF can only be a placeholder's value, or a verb's content."
             )
         attachments.append(value)
-        return f"(attachment {len(attachments)})"
+        return FILE_MARK.format(len(attachments))
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         raise ConfigError(f"{value!r} has no value yet. Is an `await` or `async for` missing?")
     kind: Any = type(value)

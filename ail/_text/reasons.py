@@ -48,17 +48,17 @@ def standing(text: str) -> str:
 
 def refuse_guess(text: str) -> None:
     if phrases.GUESSING.search(text) or phrases.UNWILLING.search(text):
-        raise UnreadableError("it guesses or declines, and does not decide")
+        raise UnreadableError("why_guess")
 
 
 def check_reason(text: str, wary: bool) -> None:
     """Refuse a decision that the model says it could not make or, if wary, that it hedges."""
     refuse_guess(text)
     if phrases.UNABLE.search(text):
-        raise UnreadableError("it says that the answer is not known")
+        raise UnreadableError("why_unknown")
     if wary and phrases.HEDGE.search(text):
         raise doubt()
 
 
 def doubt() -> UnreadableError:
-    return UnreadableError("its remarks leave the answer in doubt")
+    return UnreadableError("why_doubt")

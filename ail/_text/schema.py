@@ -16,6 +16,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from ail._data.errors import ConfigError, UnreadableError
 from ail._data.messages import JSONSchema
 from ail._data.record import Record
+from ail._data.wording import say
 from ail._text.conform import MemberName, Source, conform, resolve
 
 T = TypeVar("T")
@@ -49,13 +50,13 @@ class OutputSchema:
         """A value from parsed JSON. Raises UnreadableError with the reason if it does not fit."""
         from pydantic_core import ValidationError
 
-        fitted = conform(data, self.schema, self.schema, source or Source())
+        fitted = conform(data, self.schema, self.schema, source or Source(), say("whole_value"))
         try:
             return self._validate(json.dumps(fitted))
         except ValidationError as error:
             problems = error.errors(include_url=False, include_input=False)[:5]
             reasons = (f"{'.'.join(map(str, p['loc'])) or 'value'}: {p['msg']}" for p in problems)
-            raise UnreadableError("; ".join(reasons)) from None
+            raise UnreadableError("why_invalid", problems="; ".join(reasons)) from None
 
     @functools.cached_property
     def text(self) -> str:

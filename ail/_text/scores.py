@@ -22,9 +22,9 @@ def read_score(reply: str) -> float:
         text = text[named.end() :] if _SCORE.match(text[named.end() :].split("\n")[0]) else text
     stated = _stated(text)
     if len(stated) != 1 or _stated(reasons.standing(text)) != stated:
-        raise UnreadableError("it does not give one score")
+        raise UnreadableError("why_not_one_score")
     if phrases.OTHER_SCALE.search(text.partition("\n")[0]):
-        raise UnreadableError("scores run from 0.0 to 1.0")
+        raise UnreadableError("why_scale")
     return stated.pop()
 
 

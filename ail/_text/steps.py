@@ -49,16 +49,16 @@ def read_steps(reply: str) -> list[str]:
     refuse_echo(text)
     lines = text.splitlines()
     if len(lines) > 20 * MAX_STEPS:
-        raise UnreadableError(f"it has more than {20 * MAX_STEPS} lines")
+        raise UnreadableError("why_many_lines", most=20 * MAX_STEPS)
     fences = [index for index, line in enumerate(lines) if line.startswith("```")]
     if len(fences) == 2 and not any(_NUMBER.match(line.lstrip()) for line in lines[: fences[0]]):
         lines = [line if index not in fences else "" for index, line in enumerate(lines)]
     numbered = _spaced(_split_inline(lines))
     steps = _marked(numbered, _NUMBER) or _marked(lines, _BULLET) or _json_list(text)
     if not all(steps):
-        raise UnreadableError("one of its steps is empty")
+        raise UnreadableError("why_empty_step")
     if len(steps) > MAX_STEPS:
-        raise UnreadableError(f"it has more than {MAX_STEPS} steps")
+        raise UnreadableError("why_many_steps", most=MAX_STEPS)
     _refuse_other_lists(numbered, steps)
     return steps
 
@@ -70,7 +70,7 @@ def _refuse_other_lists(lines: list[str], steps: list[str]) -> None:
     offer = max((m.end() for m in phrases.OFFERS_A_PLAN.finditer(opening)), default=0)
     heads = [folded(step[:400]) for step in steps]
     if phrases.REFUSAL.search(opening, offer) or _DECLINES.match(heads[0]):
-        raise UnreadableError("it is not a plan")
+        raise UnreadableError("why_no_plan")
     questions = sum(
         bool(_QUESTION.search(head.partition("\n")[0]) or _TO_THE_MODEL.match(head))
         and not phrases.ASKS_ANOTHER.match(head)
@@ -81,7 +81,7 @@ def _refuse_other_lists(lines: list[str], steps: list[str]) -> None:
         questions > 1 and 2 * questions == len(steps)
     )
     if awaits or is_mostly_questions or phrases.ASKS_THE_USER.search(opening, offer):
-        raise UnreadableError("it must be steps, not questions, so assume what you do not know")
+        raise UnreadableError("why_questions")
 
 
 def _split_inline(lines: list[str]) -> list[str]:
@@ -127,7 +127,7 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
             if bullet_margin is not None:
                 if indent > bullet_margin:
                     return []  # the list is one of bullets, and the numbers are inside it
-                raise UnreadableError("it must be one numbered list, with no other list before it")
+                raise UnreadableError("why_list_before")
             number = _value(found) if marker is _NUMBER else len(steps) + 1
             if steps:
                 steps[-1], title = _before_heading(steps[-1], margin, are_headings, is_last=False)
@@ -137,7 +137,7 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
                 if restarts and all(map(phrases.PHASE.search, (heading, title))):
                     offset = len(steps) if number == 1 else 0
                 elif restarts and number == 1:
-                    raise UnreadableError("it must be one numbered list")
+                    raise UnreadableError("why_many_lists")
                 heading = title or heading
             else:
                 margin, are_headings = indent, body.startswith(("#", "**"))
@@ -152,7 +152,7 @@ def _marked(lines: list[str], marker: re.Pattern[str]) -> list[str]:
             heading = folded(body[:200])
     in_order = numbers == list(range(numbers[0], numbers[0] + len(numbers))) if numbers else True
     if numbers and (numbers[0] > 1 or not (in_order or set(numbers) == {1})):
-        raise UnreadableError("its steps are not numbered 1, 2, 3 and so on")
+        raise UnreadableError("why_misnumbered")
     if steps:
         last, _ = _before_heading(steps[-1], margin, are_headings, is_last=True)
         steps[-1] = _without_closing_remark(last, steps[:-1], margin)
@@ -201,7 +201,7 @@ def _before_heading(
         opens_section = line[0] == "#" or is_title or phrases.PHASE.search(title)
         if is_heading and opens_section and not are_headings:
             if any(_BULLET.match(each.lstrip()) for each in step[at:]):
-                raise UnreadableError("it must be one numbered list, with no other list in it")
+                raise UnreadableError("why_list_within")
             return step[:at], title
     return step, ""
 
@@ -249,5 +249,5 @@ def _json_list(text: str) -> list[str]:
     if isinstance(steps, dict) and list(steps) in (["steps"], ["plan"]):
         (steps,) = steps.values()
     if not (steps and isinstance(steps, list) and all(isinstance(step, str) for step in steps)):
-        raise UnreadableError("it is not a numbered list")
+        raise UnreadableError("why_no_list")
     return steps

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from ail._data.errors import UnreadableError
 from ail._data.patterns import regex
+from ail._data.wording import IN_FORCE
 
 MAX_DECISION_CHARS = 20_000
 
@@ -45,10 +46,6 @@ OPENING_TAG = regex(rf"[\s\ufeff]*+({_any_of(REASONING_MARKERS)})")
 # Apriel marks only where its reasoning ends.
 CLOSING_TAG = regex(_any_of([*REASONING_MARKERS.values(), "[BEGIN FINAL RESPONSE]"]))
 ANY_TAG = regex(rf"(?=[<\[◁])(?:(?P<closing>{CLOSING_TAG.pattern})|{_any_of(REASONING_MARKERS)})")
-_FRAME_HEADER = regex(
-    r"\[(?:Output Format|Condition|Options|Instruction|Source Text|Target Schema|Dimensions"
-    r"|Available Tools|Extraction Task)\]"
-)
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     0x3000: ord(" "),
     0x2212: ord("-"),
@@ -78,7 +75,7 @@ def after_opening_reasoning(text: str) -> str:
     while opening := OPENING_TAG.match(text, start):
         closing = closing_of(opening).search(text, opening.end())
         if closing is None:
-            raise UnreadableError("the reasoning never ended, so there is no answer")
+            raise UnreadableError("why_endless_reasoning")
         start = closing.end()
     return _unwrapped(text[start:]) if start or text.startswith(ANSWER_OPENERS) else text
 
@@ -113,24 +110,22 @@ def read_text(reply: str) -> str:
     """The answer in free text, which must say something."""
     answer = without_reasoning(reply)
     if not answer.strip().strip("\ufeff\u200b"):
-        raise UnreadableError(
-            "it is empty" if answer is reply else "it has only reasoning, and no answer after it"
-        )
+        raise UnreadableError("why_empty" if answer is reply else "why_only_reasoning")
     return answer
 
 
 def refuse_echo(text: str) -> None:
-    if _FRAME_HEADER.search(text):
-        raise UnreadableError("it repeats the prompt instead of answering")
+    if IN_FORCE.get().echo.search(text):
+        raise UnreadableError("why_echo")
 
 
 def short_answer(reply: str) -> str:
     """The part of a reply that holds a decision: what follows all reasoning."""
     text = _unwrapped(CLOSING_TAG.split(after_opening_reasoning(reply))[-1])
     if ANY_TAG.search(text):
-        raise UnreadableError("the reasoning never ended, so there is no answer")
+        raise UnreadableError("why_endless_reasoning")
     if len(text) > MAX_DECISION_CHARS:
-        raise UnreadableError(f"it is longer than {MAX_DECISION_CHARS} characters")
+        raise UnreadableError("why_too_long", most=MAX_DECISION_CHARS)
     refuse_echo(text)
     return text.strip()
 

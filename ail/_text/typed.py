@@ -55,7 +55,7 @@ def read_typed(
     if not values:
         if stated := Bare(target, origin).read(short_answer(text), wary, opens=False):
             return stated.value
-        raise UnreadableError("it holds no JSON value")
+        raise UnreadableError("why_no_json")
     if as_object and target.is_wrapped:
         values = [v["value"] if type(v) is dict and list(v) == ["value"] else v for v in values]
     if arrays and _is_json_lines(values, gaps, arrays[0], target, origin, wary):
@@ -91,7 +91,7 @@ def _refuse_json_after(text: str, answer: Any, target: OutputSchema, source: Sou
                 if values and not prose.strip() and line.strip() not in source.text:
                     other = _from_value(values[0], target, source)
         if other != answer:
-            raise UnreadableError("it gives more than one answer")
+            raise UnreadableError("why_many_answers")
 
 
 def _is_json_lines(
@@ -124,7 +124,7 @@ def _only_answer(
 ) -> tuple[Any, Any]:
     """The value that is the answer, as JSON and as the type. Others may only be mentioned."""
     if len(values) > MAX_PIECES:
-        raise UnreadableError("it gives more than one answer")
+        raise UnreadableError("why_many_answers")
     answer: tuple[Any, Any] | None = None
     failures: list[tuple[Any, UnreadableError, bool]] = []
     is_settled = False
@@ -151,11 +151,11 @@ def _only_answer(
         elif result != answer[1] and (
             wary or is_added or not is_settled or _LEADS_UP.search(before)
         ):
-            raise UnreadableError("it gives more than one answer")
+            raise UnreadableError("why_many_answers")
     if answer is None:
-        raise failures[0][1] if failures else UnreadableError("it holds no JSON value")
+        raise failures[0][1] if failures else UnreadableError("why_no_json")
     if any(is_rival or type(value) is type(answer[0]) for value, _, is_rival in failures):
-        raise UnreadableError("it gives more than one answer")
+        raise UnreadableError("why_many_answers")
     return answer
 
 
@@ -172,7 +172,7 @@ def _check_prose(
     if not remarks and not any(gaps):
         return
     if sum(map(len, [*gaps, *remarks])) > MAX_LOOSE_CHARS:
-        raise UnreadableError("it must be the JSON alone, with no remarks")
+        raise UnreadableError("why_remarks")
     prose = reasons.own_words(folded("\n".join([*gaps, *remarks])))
     afterwards = reasons.own_words(folded("\n".join(gaps[1:])))
     if (
@@ -182,24 +182,22 @@ def _check_prose(
         or (type(value) is list and phrases.ELISION.search(afterwards))
         or (not value and value is not None and phrases.INABILITY.search(prose))
     ):
-        raise UnreadableError("it must be the JSON alone, with no remarks")
+        raise UnreadableError("why_remarks")
     # The repr shows a missing field at any depth, whatever the type is.
     check_remarks(prose, bool(re.search(r"\bNone\b", repr(result))), wary and bool(remarks))
 
 
 def _check_list(items: list[Any], reply: str, source: str, wary: bool) -> None:
     if items[-1:] in (["..."], ["…"]) and items[-1] not in source:
-        raise UnreadableError("an ellipsis stands in for items that it left out")
+        raise UnreadableError("why_ellipsis")
     has_comment = "//" in reply or "/*" in reply
     if has_comment and (note := phrases.ELIDING_COMMENT.search(reply)) and note[0] not in source:
-        raise UnreadableError("a comment stands in for items that it left out")
+        raise UnreadableError("why_comment")
     if items and type(items[0]) is not str and (numbers := _NUMBERS.search(reply)):
         grouped = _GROUPED_DIGITS.search(numbers[0])
         is_compact_json = numbers[0][0] == "[" and ", " not in numbers[0]
         if grouped and (not is_compact_json or (wary and grouped[0] in source)):
-            raise UnreadableError(
-                "numbers must have no thousands separators, and a space after each comma"
-            )
+            raise UnreadableError("why_separators")
 
 
 def _remarks(value: Any, schema: JSONSchema) -> dict[str, str]:

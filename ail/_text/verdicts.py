@@ -34,12 +34,12 @@ class _Wording:
 
     def __init__(
         self,
-        name: str,
+        unclear: str,
         labels: tuple[str, str],
         openers: tuple[str, str],
         condition: tuple[str, str],
     ) -> None:
-        self.name = name
+        self.unclear = unclear  # the frame that says so
         yes, no = f"{labels[0]}|{RIGHT}", f"{labels[1]}|{WRONG}"
         maybe_named = f"{_LEAD}{_NAMED}?"
         self.line = _either(maybe_named, f"{yes}|{YES}", f"{no}|{NO}")
@@ -86,16 +86,16 @@ class _Wording:
             or phrases.QUALIFIER.match(stated[0][1])
             or (kept != text and {verdict for verdict, _ in self.stated(kept)} != verdicts)
         ):
-            raise UnreadableError(f"it does not clearly say {self.name}")
+            raise UnreadableError(self.unclear)
         return stated[0][0]
 
 
 _TRUTH = _Wording(
-    "true or false", (TRUE, FALSE), (f"{TRUE}|{YES}", f"{FALSE}|{NO}"), phrases.CONDITION
+    "why_not_true_or_false", (TRUE, FALSE), (f"{TRUE}|{YES}", f"{FALSE}|{NO}"), phrases.CONDITION
 )
 # "No, it has no insults" answers a question of its own, so here yes and no count only alone.
 _OUTCOME = _Wording(
-    "pass or fail", (f"{PASS}|{TRUE}", f"{FAIL}|{FALSE}"), (PASS, FAIL), phrases.REQUIREMENT
+    "why_not_pass_or_fail", (f"{PASS}|{TRUE}", f"{FAIL}|{FALSE}"), (PASS, FAIL), phrases.REQUIREMENT
 )
 
 
@@ -121,11 +121,11 @@ def read_outcome(reply: str, wary: bool) -> tuple[bool, str]:
     if passed:
         reasons.check_reason(plain, False)
         if phrases.NO_PASS.search(plain):
-            raise UnreadableError("its reason says that the content fails, or was not checked")
+            raise UnreadableError("why_reason_fails")
         if wary and (phrases.HEDGE.search(plain.split("\n")[0]) or phrases.OBJECTION.search(plain)):
             raise reasons.doubt()
     elif (opening := _OUTCOME.line.match(plain)) and opening["yes"]:
-        raise UnreadableError("it does not clearly say pass or fail")
+        raise UnreadableError("why_not_pass_or_fail")
     else:
         reasons.refuse_guess(plain)  # that something cannot be verified is a reason to fail
     lines = [line for line in text.splitlines() if folded(line)]
@@ -159,5 +159,5 @@ def _unpacked(text: str) -> str:
     named = {name: phrases.ANSWER_FIELDS.fullmatch(name.lower()) for name in fields}
     verdicts = [str(fields[n]) for n, found in named.items() if found and found["choice"] is None]
     if not verdicts or not _OUTCOME.line.match(folded(verdicts[0])):
-        raise UnreadableError("it gives no verdict")
+        raise UnreadableError("why_no_verdict")
     return "\n".join([*verdicts, *reasons.given_in(fields)])

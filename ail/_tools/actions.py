@@ -17,7 +17,6 @@ from ail._tools.written_calls import ARGUMENT_KEYS, NAME_KEYS, Written, is_templ
 _CALL_CHANNEL = "<|channel|>commentary to="
 _FENCE = regex(r"```\w*+\s*+\Z")
 _CLAUSE_END = regex(r"[.!,;。]\s*+(?=\S)|\n")
-_CALL_ALONE = "to call a tool, send the call and nothing else; to answer, leave the call out"
 
 
 class Intent(NamedTuple):
@@ -39,7 +38,7 @@ def read_action(reply: str, toolbox: Toolbox, source: str = "") -> str | list[In
         answer = action["answer"]
         return read_answer(getattr(answer, "literal", None) or render(answer), toolbox)
     if phrases.HESITATION.search(folded(prose)):
-        raise UnreadableError('it must be the call alone, or else {"answer": "..."}')
+        raise UnreadableError("why_hesitant_call")
     return [_intent_in(action, toolbox, source)]
 
 
@@ -51,14 +50,14 @@ def _sole_action(values: list[Any]) -> dict[str, Any]:
         if type(each) is dict
     ]
     if not objects:
-        raise UnreadableError("it is not a JSON object")
+        raise UnreadableError("why_no_object")
     action = objects[0]
     is_series = any(type(value) is list and len(value) > 1 for value in values)
     is_both = _name_in(action) and action.get("answer")
     if is_series or is_both or any(other != action for other in objects):
-        raise UnreadableError("it must hold one tool call or one answer")
+        raise UnreadableError("why_many_actions")
     if not _name_in(action) and action.get("answer") in (None, "..."):
-        raise UnreadableError('it needs either "tool" and "args", or "answer"')
+        raise UnreadableError("why_no_action")
     return action
 
 
@@ -75,7 +74,7 @@ def read_answer(reply: str, toolbox: Toolbox) -> str:
     """A final answer, which a tool call never is."""
     answer = read_text(reply)
     if written_calls(answer, toolbox):
-        raise UnreadableError("an answer must be in words, with no tool call in it")
+        raise UnreadableError("why_call_in_answer")
     return answer
 
 
@@ -97,10 +96,10 @@ def _meant(written: Written, toolbox: Toolbox, source: str) -> list[Intent]:
         and not before.endswith(("`", '"', "'", "“", ">", "?", "？"))
     )
     if written.after.strip(".。 \n") or (before.strip() and not is_announced):
-        raise UnreadableError(_CALL_ALONE)
+        raise UnreadableError("why_call_in_prose")
     intents = [_intent_in(call, toolbox, source) for call in written.calls]
     if any(intent in intents[:at] for at, intent in enumerate(intents)):
-        raise UnreadableError("it makes the same call twice")
+        raise UnreadableError("why_call_twice")
     return intents
 
 
@@ -113,10 +112,10 @@ def _intent_in(action: dict[str, Any], toolbox: Toolbox, source: str) -> Intent:
     given = [action[key] for key in ARGUMENT_KEYS if key in action]
     strays = action.keys() - {"tool", "name", "answer", *ARGUMENT_KEYS}
     if len(given) > 1 or (strays and not given):
-        raise UnreadableError('the arguments belong in "args"')
+        raise UnreadableError("why_stray_arguments")
     intent = intent_of(str(_name_in(action)), given[0] if given else None, toolbox, source)
     if strays and strays & intent.tool.spec.parameters.get("properties", {}).keys():
-        raise UnreadableError('the arguments belong in "args"')
+        raise UnreadableError("why_stray_arguments")
     return intent
 
 
@@ -124,14 +123,14 @@ def intent_of(name: str, arguments: object, toolbox: Toolbox, source: str = "") 
     tool = toolbox.find(name.strip()) or toolbox.find(name.strip().removeprefix("functions."))
     if tool is None:
         names = ", ".join(each.name for each in toolbox.tools)
-        raise UnreadableError(f"there is no tool {name[:80]!r}; the tools are {names}")
+        raise UnreadableError("why_no_such_tool", name=repr(name[:80]), tools=names)
     if isinstance(arguments, str):
         values, prose = find_json(with_copied_backslashes(arguments.strip() or "{}", source))
         if len(values) != 1 or prose.strip():
-            raise UnreadableError(f"the arguments of {tool.name} are not one JSON object")
+            raise UnreadableError("why_arguments_no_object", tool=tool.name)
         arguments = values[0]
     try:
         said = Source(f"{source}\n{tool.description}")
         return Intent(tool, tool.target.build({} if arguments is None else arguments, said))
     except UnreadableError as error:
-        raise UnreadableError(f"the arguments of {tool.name} are wrong: {error}") from None
+        raise UnreadableError("why_wrong_arguments", tool=tool.name, reason=error) from None

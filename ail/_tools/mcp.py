@@ -12,6 +12,7 @@ from ail._concurrency.execution import Driver, settled, spawn, wait
 from ail._concurrency.future import Future
 from ail._data.errors import AIError, ConfigError, ToolError, UnreadableError, require
 from ail._data.secrets import redact
+from ail._data.wording import say
 from ail._text.schema import OutputSchema
 from ail._tools.tools import Tool, Toolbox
 
@@ -150,11 +151,11 @@ def _names(names: Iterable[str]) -> set[str]:
 def _text(part: Any) -> str:
     if part.type == "resource_link":
         about = filter(None, (part.title or part.name, part.mime_type, part.description))
-        return f"Link: {part.uri} ({'; '.join(about)})"
+        return say("mcp_link", uri=part.uri, about="; ".join(about))
     resource = getattr(part, "resource", part)
     if (text := getattr(resource, "text", None)) is not None:
-        return str(text) if resource is part else f"Resource: {resource.uri}\n{text}"
-    return f"({getattr(resource, 'uri', part.type)} content, not shown)"
+        return str(text) if resource is part else say("mcp_resource", uri=resource.uri, text=text)
+    return say("mcp_hidden", what=getattr(resource, "uri", part.type))
 
 
 def _is_wrapped(data: object) -> bool:
@@ -192,7 +193,7 @@ def _failure(error: BaseException | None) -> AIError:
         error = error.exceptions[0]
     if isinstance(error, AIError):
         return error
-    return ToolError(redact(f"The MCP server failed: {type(error).__name__}: {error}"))
+    return ToolError(redact(say("mcp_failed", error=f"{type(error).__name__}: {error}")))
 
 
 class _RemoteTool(Tool):
@@ -202,7 +203,10 @@ class _RemoteTool(Tool):
         self.target = OutputSchema(
             {"type": "object", "properties": {}} | listed.input_schema, self._validated
         )
-        self.listing = f"{name}\n{self.description}\nArguments: {self.target.text}"
+
+    @property
+    def listing(self) -> str:
+        return f"{self.name}\n{self.description}\n{say('tool_arguments', schema=self.target.text)}"
 
     def _validated(self, text: str) -> Any:
         import jsonschema
@@ -214,7 +218,7 @@ class _RemoteTool(Tool):
             schema, registry=referencing.Registry()
         )
         if problem := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
-            raise UnreadableError(problem.message[:300])
+            raise UnreadableError("why_invalid", problems=problem.message[:300])
         return arguments
 
     def bound(self, arguments: dict[str, Any]) -> Callable[[], Any]:

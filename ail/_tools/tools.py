@@ -14,6 +14,7 @@ from ail._concurrency.execution import is_async
 from ail._data.errors import ConfigError
 from ail._data.messages import ToolSpec
 from ail._data.patterns import regex
+from ail._data.wording import say
 from ail._text.schema import OutputSchema, for_pydantic, make_target
 from ail._tools.held import held_by
 
@@ -104,12 +105,15 @@ class Tool:
         return ToolSpec(self.wire_name, self.description, self.target.as_object)
 
     @functools.cached_property
+    def _heading(self) -> str:
+        return self.name + _MODULE_PATH.sub(r"\1", str(self._signature))
+
+    @property
     def listing(self) -> str:
         """The signature and docstring, with the schema of any type that a name does not explain."""
-        signature = _MODULE_PATH.sub(r"\1", str(self._signature))
-        lines = [f"{self.name}{signature}", self.description]
+        lines = [self._heading, self.description]
         if "$defs" in self.target.schema:
-            lines.append(f"Arguments: {self.target.text}")
+            lines.append(say("tool_arguments", schema=self.target.text))
         return "\n".join(filter(None, lines))
 
     def bound(self, arguments: dict[str, Any]) -> Callable[[], Any]:
@@ -167,7 +171,7 @@ class Toolbox:
     def specs(self) -> tuple[ToolSpec, ...]:
         return tuple(tool.spec for tool in self.tools)
 
-    @functools.cached_property
+    @property
     def listing(self) -> str:
         return "\n".join(f"{number}. {tool.listing}" for number, tool in enumerate(self.tools, 1))
 

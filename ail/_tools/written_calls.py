@@ -81,9 +81,9 @@ def written_calls(text: str, toolbox: Toolbox, source: str = "") -> Written | No
         calls += found[0]
         position = _past_filler(text, found[1])
         if len(calls) > MAX_CALLS or not found[0]:
-            raise UnreadableError(f"it must hold from 1 to {MAX_CALLS} tool calls")
+            raise UnreadableError("why_call_count", most=MAX_CALLS)
     if not calls:
-        raise UnreadableError("its tool call is incomplete or malformed")
+        raise UnreadableError("why_broken_call")
     return Written(text[:start], calls, text[position:])
 
 
@@ -142,7 +142,7 @@ def _call_at(text: str, position: int) -> tuple[list[dict[str, Any]], int] | Non
     while parameter := _PARAMETER.match(text, position):
         name = parameter[1] or parameter[2] or parameter[3]
         if arguments.setdefault(name, parameter[4]) != parameter[4]:
-            raise UnreadableError("it gives one argument two values")
+            raise UnreadableError("why_argument_twice")
         position = parameter.end()
     closing = _END_OF_PARAMETERS.match(text, position)
     return ([{"name": header["name"], "args": arguments}], closing.end()) if closing else None

@@ -95,9 +95,7 @@ class PydanticAIAgent(ChatAgent):
     async def complete(self, request: Request) -> Reply:
         # As text, because a `message_history` would make it drop its own system prompt.
         _, *messages = request.messages
-        prompt = (
-            as_text(None, request.history, request.turns) if messages[1:] else messages[0].content
-        )
+        prompt = as_text(None, request.history, request) if messages[1:] else messages[0].content
         result = await self._agent.run(prompt, instructions=request.system, **self._options)
         usage = Usage(result.usage.input_tokens, result.usage.output_tokens)
         last = result.response

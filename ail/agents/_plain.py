@@ -17,10 +17,11 @@ def has(agent: object, *methods: str) -> bool:
     return all(callable(getattr(agent, name, None)) for name in methods)
 
 
-def as_text(system: str | None, history: tuple[Message, ...], turns: tuple[Message, ...]) -> str:
+def as_text(system: str | None, history: tuple[Message, ...], request: Request) -> str:
     """A chat as the specification's `system:` and `user:` lines."""
     lines = [] if system is None else [f"system: {system}"]
-    *earlier, latest = as_chat(history + turns, False) if history else turns
+    turns = request.turns
+    *earlier, latest = as_chat(history + turns, request.frames, False) if history else turns
     for message in earlier:
         risky = has_role if message.role == "user" else has_structure
         lines.append(
@@ -54,7 +55,7 @@ class PlainAgent(ChatAgent):
         return await self.answer(request, emit)
 
     async def answer(self, request: Request, emit: Emit | None) -> Reply:
-        return await self.send(as_text(request.system, request.history, request.turns), emit)
+        return await self.send(as_text(request.system, request.history, request), emit)
 
     async def method(self, name: str, *args: object) -> Any:
         return await invoke(getattr(self.agent, name), *args, owner=self.agent)
@@ -68,7 +69,7 @@ class PlainAgent(ChatAgent):
                 if entry.role == "background":
                     await self.method("remember", entry.content)
             history = tuple(entry for entry in history if entry.role != "background")
-        return await self.send(as_text(system, history, request.turns), emit)
+        return await self.send(as_text(system, history, request), emit)
 
     def may_remember(self, request: Request) -> bool:
         return True

@@ -7,6 +7,7 @@ from typing import Any
 
 from ail._data.errors import ConfigError
 from ail._data.messages import Attachment, Message, Reply, Request, ToolCall, Usage
+from ail._data.wording import say
 from ail.agents._base import Emit
 from ail.agents._endings import ProviderError, finish_of
 from ail.agents._http.endpoint import JSON, Endpoint, transport_for
@@ -132,7 +133,7 @@ def _blocks(message: Message) -> list[JSON]:
             for c in message.tool_calls
         ]
     # The API refuses a text block with nothing in it.
-    text = message.content if message.content.strip() else "(empty)"
+    text = message.content if message.content.strip() else say("empty_turn")
     return [*map(_file, message.attachments), {"type": "text", "text": text}]
 
 
