@@ -36,6 +36,7 @@ class Settings:
     tools: Toolbox | None = None
     ui: UI | None = None
     votes: int = 1
+    strategies: tuple[Any, ...] = ()  # each a `Strategy`, in the order that they are tried
     run: str | None = None
     compact_at: int | None = None
     # These are the runtime's own, so that no thread is outside them.

@@ -15,7 +15,7 @@ _ROWS = (
     ),
     ("ail._messages", "ail._data.messages", "Message Question Reply Run ToolCall ToolSpec Usage"),
     ("ail._metering.budget", "ail._calls.budget", "Spend"),
-    ("ail._operations.decision", "ail._operations.decision", "Decision"),
+    ("ail._operations.decision", "ail._operations.events", "Decision"),
     ("ail._testing.scripted", "ail.testing._scripted", "Call"),
     ("ail._tracing.spans", "ail._calls.tracing.records", "Span"),
     ("ail.agents._endpoint", "ail.agents._endings", "ProviderError"),

@@ -1,8 +1,10 @@
 """`act`: lets the model call tools."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from ail._calls.call import Call
@@ -12,12 +14,12 @@ from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.people import confirm
 from ail._data.errors import ConfigError, ToolError, UnsupportedFeatureError
 from ail._data.fencing import fenced
-from ail._data.messages import Message, Reply, ToolCall
+from ail._data.messages import JSONSchema, Message, Reply, ToolCall
 from ail._data.results import ActResult, ToolUse, act_result
 from ail._operations.base import Operation, OperationContext
-from ail._operations.evidence import is_small_model
-from ail._operations.tool_choice import choose_by_score, reply_schema
+from ail._operations.queries import Query, offer
 from ail._text.prompts import instruction, render, sections
+from ail._text.schema import closed_object
 from ail._tools.actions import Intent, read_action, read_native_action
 from ail._tools.tools import Toolbox
 
@@ -26,6 +28,15 @@ FORMAT = (
     'To answer with no tool: {"answer": "..."}\n'
     "Raw JSON only."
 )
+
+
+@dataclass(slots=True)
+class NextStep(Query[str | list[Intent]]):
+    """Which calls should this round make? Text in their place is the task's answer."""
+
+    toolbox: Toolbox
+    log: Callable[[], str]  # the calls so far, and their results
+    is_native: bool  # if all decline, the model is offered the tools natively
 
 
 class _Round(NamedTuple):
@@ -74,25 +85,30 @@ class Act(Operation[ActResult]):
         self, context: OperationContext, toolbox: Toolbox, rounds: list[_Round]
     ) -> tuple[Reply, str | list[Intent]]:
         seen = "\n".join([self.prompt, *(output for each in rounds for output in each.outputs)])
-        # A small model that is offered tools natively seldom calls one.
-        if context.supports("tools") and not await is_small_model(context):
+        step = partial(NextStep, self.task, "", toolbox, partial(_log, rounds))
+        if "tools" in (features := context.features):
+            if chosen := await offer(context, step(True)):
+                return Reply(), chosen.value
             request = context.request(self.prompt, tools=toolbox.specs)
             request.turns += tuple(message for each in rounds for message in _native_turns(each))
             with suppress(UnsupportedFeatureError):
                 first = await context.send(request)
-                if first.tool_calls or not await is_small_model(context):
-                    return await context.read(
-                        request, lambda r: (r, read_native_action(r, toolbox, seen)), first
-                    )
-        if context.supports("scoring"):
-            return Reply(), await choose_by_score(context, self.task, toolbox, _log(rounds))
+                # An agent may have learnt only from that reply what its server can do.
+                if not first.tool_calls and context.features != features:
+                    if chosen := await offer(context, step(True)):
+                        return Reply(), chosen.value
+                return await context.read(
+                    request, lambda r: (r, read_native_action(r, toolbox, seen)), first
+                )
+        if chosen := await offer(context, step(False)):
+            return Reply(), chosen.value
         frame = sections(
             ("Task", self.prompt),
             ("Available Tools", toolbox.listing),
             ("Output Format", FORMAT),
         )
         request = context.request(
-            frame, schema=reply_schema(toolbox) if context.supports("schema") else None
+            frame, schema=_reply_schema(toolbox) if context.supports("schema") else None
         )
         request.turns += tuple(message for each in rounds for message in _prompted_turns(each))
         return await context.read(request, lambda r: (r, read_action(r.text, toolbox, seen)))
@@ -130,6 +146,22 @@ async def _use(context: OperationContext, intent: Intent) -> Any:
         return value
     finally:
         delivery.end(has_arrived)
+
+
+def _reply_schema(toolbox: Toolbox) -> JSONSchema | None:
+    """A call of any one tool, or an answer. None if two tools define one type name differently."""
+    definitions: JSONSchema = {}
+    options = []
+    for tool in toolbox.tools:
+        arguments = dict(tool.spec.parameters)
+        for name, definition in arguments.pop("$defs", {}).items():
+            if definitions.setdefault(name, definition) != definition:
+                return None
+        options.append(
+            closed_object({"tool": {"type": "string", "const": tool.name}, "args": arguments})
+        )
+    schema = {"anyOf": [*options, closed_object({"answer": {"type": "string"}})]}
+    return schema | {"$defs": definitions} if definitions else schema
 
 
 def _log(rounds: list[_Round]) -> str:

@@ -52,7 +52,7 @@ class OperationContext:
         self.checkpoint = conversation.state.checkpoint
         self._features_then: frozenset[str] | None = None
         self.advice = ""
-        self.known_verdicts: Sequence[float] = ()  # what `evidence` has learnt of the model
+        self.notes: dict[str, Any] = {}  # what strategies keep until the operation ends
         self.make_room: Callable[[], Awaitable[Conversation | None]] | None = None
         self.entries: tuple[Message, ...] = ()
         self.reached: Checkpoint | None = None

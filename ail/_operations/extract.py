@@ -1,12 +1,13 @@
 """`extract`: a typed value from text."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ail._data.fencing import fenced
 from ail._data.proxy import resolved
 from ail._operations.base import Operation, OperationContext
-from ail._operations.copying import copy_from, should_copy
+from ail._operations.queries import Query, offer
 from ail._operations.sort import Sort
 from ail._text.phrases import NULL_TEXT
 from ail._text.prompts import Text, data, instruction, render, sections
@@ -27,6 +28,13 @@ def extraction(text: object, type: Any, hint: str, values: dict[str, object]) ->
     return Extract(source, [type.item], task)
 
 
+@dataclass(slots=True)
+class Extraction(Query[Any]):
+    """What value of the target type does the data hold? The instruction is the caller's hint."""
+
+    target: OutputSchema
+
+
 class Extract(Operation[Any]):
     name = "extract"
     role = "You are a precise data extractor. Return valid JSON only."
@@ -35,7 +43,7 @@ class Extract(Operation[Any]):
     def __init__(self, text: object, type: Any, hint: Text) -> None:
         self.target = target_of(type)
         self.source = data(text, hint.attachments)
-        self.hint = hint.text
+        self.hint = hint
         self.attachments = self.source.attachments
         self.prompt = sections(
             ("Source Text", self.source.text or '""'),
@@ -49,23 +57,24 @@ class Extract(Operation[Any]):
         return value
 
     async def _value(self, context: OperationContext) -> Any:
-        target, source, constrained = self.target, self.source.text, context.supports("schema")
-        if not await should_copy(context):
-            frame = f"{self.prompt}\n{output_sections(target, constrained)}"
-            reply = await context.send(request := context.request(frame, schema=target.as_object))
-            # An agent may have learnt only from that reply what its server can do.
-            if not await should_copy(context):
-                first = iter([True])
-                # The hint may name a value too, as in 'Write "N/A" if there is none'.
-                said = f"{source}\n{self.hint}" if NULL_TEXT.search(self.hint) else source
-                return await context.read(
-                    request,
-                    lambda r: read_typed(
-                        r.text, target, said, constrained, wary=next(first, False)
-                    ),
-                    reply,
-                )
-        return await copy_from(context, source, self.hint, target)
+        target, source, hint = self.target, self.source.text, self.hint.text
+        query, features = Extraction(self.hint, source, target), context.features
+        if answer := await offer(context, query):
+            return answer.value
+        constrained = "schema" in features
+        frame = f"{self.prompt}\n{output_sections(target, constrained)}"
+        reply = await context.send(request := context.request(frame, schema=target.as_object))
+        # An agent may have learnt only from that reply what its server can do.
+        if context.features != features and (answer := await offer(context, query)):
+            return answer.value
+        first = iter([True])
+        # The hint may name a value too, as in 'Write "N/A" if there is none'.
+        said = f"{source}\n{hint}" if NULL_TEXT.search(hint) else source
+        return await context.read(
+            request,
+            lambda r: read_typed(r.text, target, said, constrained, wary=next(first, False)),
+            reply,
+        )
 
 
 def output_sections(target: OutputSchema, constrained: bool) -> str:

@@ -1,11 +1,8 @@
 """`judge`: true or false."""
 
-from functools import partial
-
 from ail._operations.base import Operation, OperationContext
-from ail._operations.claims import claim_in
-from ail._operations.decision import announce
-from ail._operations.verdict import decide
+from ail._operations.decision import YesOrNo, decide
+from ail._operations.events import Decided, emit
 from ail._text.prompts import instruction
 from ail._text.verdicts import read_truth
 
@@ -21,13 +18,13 @@ class Judge(Operation[bool]):
         self.attachments = self.condition.attachments
 
     async def perform(self, context: OperationContext) -> bool:
-        claim = partial(claim_in, self.condition)
-        verdict = await decide(context, self._frame, ("true", "false"), self._read, claim)
-        announce(self.name, verdict.holds, verdict.probability)
+        query = YesOrNo(self.condition, "", ("true", "false"), self._frame, self._read)
+        answer = await decide(context, query)
+        emit(Decided(self.name, query, answer, answer.value))
         context.record_note(
-            f"[Condition]\n{self.condition.text}", "true" if verdict.holds else "false"
+            f"[Condition]\n{self.condition.text}", "true" if answer.value else "false"
         )
-        return verdict.holds
+        return answer.value
 
     def _frame(self, blank: bool) -> str:
         condition = self.condition.blank if blank else self.condition.text

@@ -1,14 +1,12 @@
 """`validate`: passes, or raises with the reason."""
 
 from contextlib import suppress
-from functools import partial
 
 from ail._data.errors import UnreadableError, ValidationError
 from ail._data.proxy import resolved
 from ail._operations.base import Operation, OperationContext
-from ail._operations.claims import Claim
-from ail._operations.decision import announce
-from ail._operations.verdict import decide
+from ail._operations.decision import YesOrNo, decide
+from ail._operations.events import Decided, emit
 from ail._text.prompts import BLANK, data, instruction, sections
 from ail._text.text import short_answer
 from ail._text.verdicts import read_outcome
@@ -29,12 +27,13 @@ class Validate(Operation[None]):
         self.attachments = self.content.attachments
 
     async def perform(self, context: OperationContext) -> None:
-        claim = partial(Claim, self.condition.text, self.content.text or '""')
-        verdict = await decide(context, self._frame, ("pass", "fail"), read_outcome, claim)
-        announce(self.name, verdict.holds, verdict.probability)
-        if verdict.holds:
+        content = self.content.text or '""'
+        query = YesOrNo(self.condition, content, ("pass", "fail"), self._frame, read_outcome)
+        answer = await decide(context, query)
+        emit(Decided(self.name, query, answer, answer.value))
+        if answer.value:
             return context.record_note(self._inputs(False), "pass")
-        reason = await self._explanation(context) if verdict.reason is None else verdict.reason
+        reason = await self._explanation(context) if answer.reason is None else answer.reason
         unmet = f"The content does not meet the condition: {self.condition.text}"
         raise ValidationError(reason or unmet, self.given)
 
@@ -46,7 +45,7 @@ class Validate(Operation[None]):
         return f"{self._inputs(blank)}\n[Output Format]\n{FORMAT}"
 
     async def _explanation(self, context: OperationContext) -> str:
-        """The reason for a verdict that probabilities gave. Empty if the model has no clear one."""
+        """The reason for a verdict that came with none. Empty if the model has no clear one."""
         request = context.request(
             f"{self._inputs(False)}\n[Output Format]\n{WHY}", max_tokens=REASON_TOKENS
         )

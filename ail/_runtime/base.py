@@ -21,9 +21,10 @@ from ail._concurrency.execution import drive
 from ail._conversation.people import checked_ui
 from ail._data.errors import ConfigError, ValidationError
 from ail._memory.search import Embedder
-from ail._operations.decision import Decisions
+from ail._operations.events import Decisions
 from ail._runtime.engine import RuntimeEngine
 from ail._runtime.skills import durable_skill
+from ail._strategies.defaults import STRATEGIES
 from ail._text.schema import register
 from ail._tools.tools import Tool, make_plugin, mark_tool
 from ail.agents._wrapping import FactoryAgent, wrap
@@ -72,6 +73,7 @@ class BaseRuntime:
         settings = Settings(
             wrapped,
             ui=checked_ui(ui or wrapped._default_ui),
+            strategies=STRATEGIES,
             limiter=None if rate is None else RateLimiter(rate),
             budgets=() if budget is None else (budget.held_to(wrapped),),
             hooks=tuple(map(Hook, [around] if callable(around) else around)),

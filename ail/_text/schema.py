@@ -248,3 +248,13 @@ def _check_fields(cls: type) -> None:
     )
     if has_data and not (inspect.get_annotations(cls) or dataclasses.is_dataclass(cls)):
         raise ConfigError(f"{cls.__name__} needs annotated fields, as in `name: str`.")
+
+
+def closed_object(fields: JSONSchema) -> JSONSchema:
+    """The schema of an object with all of these fields, and no others."""
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }

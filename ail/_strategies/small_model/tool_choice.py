@@ -1,43 +1,29 @@
-"""How `act` asks a model that has no native tools."""
+"""How `act` asks a model that is small, or has no native tools."""
 
-from ail._data.messages import JSONSchema
+from ail._operations.act import NextStep
 from ail._operations.base import ASSISTANT, OperationContext
-from ail._operations.claims import Claim
-from ail._operations.decision import weigh_labels
-from ail._operations.evidence import is_small_model, weigh_claim
+from ail._operations.decision import decide
 from ail._operations.pick import Pick
+from ail._operations.queries import Answer
+from ail._strategies.calibration import FITTED
+from ail._strategies.labels import weigh_labels
+from ail._strategies.small_model.claims import Claim
+from ail._strategies.small_model.evidence import is_small_model, weigh_claim
 from ail._text.prompts import Text, sections
 from ail._tools.actions import Intent, intent_of, read_answer
 from ail._tools.tools import Tool, Toolbox
 
-# A task given to `act` usually does want a tool, so it takes clear evidence to use none.
-FIT_NEEDED = 0.5
-
-
-def reply_schema(toolbox: Toolbox) -> JSONSchema | None:
-    """A call of any one tool, or an answer. None if two tools define one type name differently."""
-    definitions: JSONSchema = {}
-    options = []
-    for tool in toolbox.tools:
-        arguments = dict(tool.spec.parameters)
-        for name, definition in arguments.pop("$defs", {}).items():
-            if definitions.setdefault(name, definition) != definition:
-                return None
-        options.append(_closed({"tool": {"type": "string", "const": tool.name}, "args": arguments}))
-    schema = {"anyOf": [*options, _closed({"answer": {"type": "string"}})]}
-    return schema | {"$defs": definitions} if definitions else schema
-
-
-def _closed(fields: JSONSchema) -> JSONSchema:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
-
 
 async def choose_by_score(
+    context: OperationContext, step: NextStep
+) -> Answer[str | list[Intent]] | None:
+    # A small model that is offered tools natively seldom calls one.
+    if step.is_native and not await is_small_model(context):
+        return None
+    return Answer(await _choose(context, step.instruction, step.toolbox, step.log()))
+
+
+async def _choose(
     context: OperationContext, task: Text, toolbox: Toolbox, log: str
 ) -> str | list[Intent]:
     """Three small questions in place of one large one: which tool, whether to use it, and how."""
@@ -46,7 +32,7 @@ async def choose_by_score(
     pick = Pick(
         "Which tool should be used for this request? {task}", summaries, {"task": situation}
     )
-    index, _ = await pick.choose(context.on_behalf_of(pick))
+    index = (await decide(context.on_behalf_of(pick), pick.query())).value
     tool = toolbox.tools[index]
     if not await _is_needed(context, situation, summaries[index], bool(log)):
         # Left to itself, a small model writes on until it is cut off.
@@ -81,4 +67,6 @@ async def _is_needed(
     labels = await weigh_labels(context, question, ("Yes", "No"))
     if labels.is_confident:
         return labels.best == 0
-    return not has_called and await weigh_claim(context, Claim(summary, situation)) > FIT_NEEDED
+    return (
+        not has_called and await weigh_claim(context, Claim(summary, situation)) > FITTED.fit_needed
+    )

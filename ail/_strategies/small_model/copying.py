@@ -6,30 +6,28 @@ from typing import Any
 from ail._data.errors import UnreadableError
 from ail._data.messages import JSONSchema, Reply
 from ail._operations.base import OperationContext
-from ail._operations.evidence import as_descriptions, is_small_model
+from ail._operations.extract import Extraction
+from ail._operations.queries import Answer
+from ail._strategies.calibration import FITTED
+from ail._strategies.small_model.evidence import as_descriptions, is_small_model
 from ail._text.conform import Source, branches, resolve
 from ail._text.escapes import with_copied_backslashes
 from ail._text.loose_json import find_json
-from ail._text.schema import OutputSchema
 
 PLAIN = '{hint}\nExtract as JSON: {wanted}\n\nText: "{source}"'
 # Optional fields are kept only if they are found in the source, so they must be its own words.
 VERBATIM = (
     'Text: "{source}"\n\n{hint}\nCopy the words of the text that give these, as JSON: {wanted}'
 )
-# In nats of support for "The text mentions the <field>."
-POSSIBLE = 0.5
-CLEAR = 4.0
 OUTLINED_LEVELS = 3
 _NULLABLE_TEXT = [{"type": "string"}, {"type": "null"}]
 
 
-async def should_copy(context: OperationContext) -> bool:
+async def by_copying(context: OperationContext, query: Extraction) -> Answer[Any] | None:
     """The schema is left out of the prompt, so the agent must be able to enforce it."""
-    return context.supports("schema") and await is_small_model(context)
-
-
-async def copy_from(context: OperationContext, source: str, hint: str, target: OutputSchema) -> Any:
+    if not (context.supports("schema") and await is_small_model(context)):
+        return None
+    source, hint, target = query.data, query.instruction.text, query.target
     # Held to a grammar, such a model starts an open dict badly, unless it lies inside an object.
     wrap = target.is_wrapped or "properties" not in target.as_object
     whole = target.rooted(wrap)
@@ -51,7 +49,7 @@ async def copy_from(context: OperationContext, source: str, hint: str, target: O
     wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
     frame = (VERBATIM if fields else PLAIN).format(source=source, hint=hint, wanted=wanted)
     request = context.request(frame.lstrip(), schema=schema)
-    return await context.read(request, read, None if wanted else Reply("{}"))
+    return Answer(await context.read(request, read, None if wanted else Reply("{}")))
 
 
 def _outline(fields: JSONSchema, root: JSONSchema, levels: int = OUTLINED_LEVELS) -> str:
@@ -93,7 +91,9 @@ class OptionalFields:
         """The other fields, then those of these that may be present, the likeliest first."""
         others = {n: field for n, field in whole["properties"].items() if n not in self._support}
         likely = {
-            n: {"type": "string"} for n, support in self._support.items() if support >= POSSIBLE
+            n: {"type": "string"}
+            for n, support in self._support.items()
+            if support >= FITTED.possible
         }
         required = [name for name in whole.get("required", ()) if name in others]
         return whole | {"properties": others | likely, "required": [*required, *likely]}
@@ -103,7 +103,7 @@ class OptionalFields:
         for name, support in self._support.items():
             value = _plain(str(data.get(name) or ""))
             is_part = value in self._source and len(value) < 0.8 * len(self._source)
-            is_main = not any(kept.values()) and support >= CLEAR
+            is_main = not any(kept.values()) and support >= FITTED.clear
             if value.strip() and (is_part or is_main):
                 kept[name] = data[name]
         return data | kept

@@ -1,21 +1,19 @@
 """Scores options by how likely the model is to write each, so that order cannot matter."""
 
 import re
+from collections.abc import Sequence
 
 from ail._operations.base import OperationContext
-from ail._operations.claims import claim_in
+from ail._strategies.calibration import FITTED
+from ail._strategies.small_model.claims import claim_in
 from ail._text.prompts import BLANK, Text
 
 PREFILL = "Answer: "
 SCORED_CHARS = 400
-SHORT_LABEL = 60
-# Taking off all of a label's prior favours rare wordings, so part of it stays. For a long text the
-# prior is mostly its length, and all of it goes.
-PRIOR_WEIGHT = 0.8
 
 
 async def option_scores(
-    context: OperationContext, question: Text, labels: list[str]
+    context: OperationContext, question: Text, labels: Sequence[str]
 ) -> list[float]:
     """Each option's log-probability as the answer, less what it would have with the data blank."""
     choices = tuple(map(_in_words, labels))
@@ -28,7 +26,7 @@ async def option_scores(
             context.aside(blank, context.operation.role, choices=choices, prefill=PREFILL)
         )
     ).logprobs
-    weight = PRIOR_WEIGHT if max(map(len, choices)) <= SHORT_LABEL else 1.0
+    weight = FITTED.prior_weight if max(map(len, choices)) <= FITTED.short_label else 1.0
     return [score - weight * prior for score, prior in zip(scores, priors, strict=True)]
 
 

@@ -1,0 +1,1 @@
+"""Ways of answering the queries of operations, other than one plain request."""

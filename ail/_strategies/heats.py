@@ -1,0 +1,47 @@
+"""Chooses among any number of options, in windows that fit the model."""
+
+import math
+from functools import partial
+from typing import Any
+
+from ail._concurrency.execution import gather
+from ail._data.errors import ContextOverflowError
+from ail._operations.base import OperationContext
+from ail._operations.decision import decide
+from ail._operations.pick import Choice
+from ail._operations.queries import Answer, Query
+from ail._operations.windows import self_numbered, window_size
+
+WINDOW = 100
+WEIGHED_WINDOW = 20  # servers report the 20 likeliest tokens
+
+
+async def in_heats(context: OperationContext, query: Query[Any]) -> Answer[int] | None:
+    """Each window is decided as a query of its own, and the winners meet in a further round."""
+    if not isinstance(query, Choice) or query.is_window:
+        return None
+    return await _winner(context, query, list(range(len(query.options))), final=True)
+
+
+async def _winner(
+    context: OperationContext, whole: Choice, group: list[int], final: bool
+) -> Answer[int]:
+    if len(group) == 1:
+        return Answer(group[0], 1.0)
+    largest = WEIGHED_WINDOW if context.supports("logprobs") else WINDOW
+    size = window_size([whole.entries[index] for index in group], largest, smallest=2)
+    if len(group) <= size:
+        order = self_numbered(group, whole.options)
+        options, entries = tuple(whole.options[i] for i in order), [whole.entries[i] for i in order]
+        window = Choice(whole.instruction, "", options, entries, is_window=True, is_final=final)
+        try:
+            answer = await decide(context, window)
+            return Answer(order[answer.value], answer.probability)
+        except ContextOverflowError:
+            if len(group) == 2:
+                raise
+            size = len(group) - 1
+    count = math.ceil(len(group) / size)
+    windows = [group[n * len(group) // count : (n + 1) * len(group) // count] for n in range(count)]
+    heats = await gather([partial(_winner, context, whole, each, False) for each in windows])
+    return await _winner(context, whole, [heat.value for heat in heats], final)
