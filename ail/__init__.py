@@ -1,50 +1,107 @@
 """A language model as part of ordinary code."""
 
-from ail import agents
-from ail._calls.budget import Budget
+from ail import agents, errors
+from ail._blocks.context import Snapshot
+from ail._blocks.parallel import Parallel
+from ail._blocks.retry import Retry, Trial
+from ail._blocks.timeout import Timeout
+from ail._calls.budget import Budget, Spend
 from ail._calls.call import Call
-from ail._data.errors import (
+from ail._calls.hooks import Hook
+from ail._calls.settings import UI
+from ail._calls.tracing.records import Span
+from ail._calls.tracing.trace import Trace
+from ail._concurrency.iterators import AsyncStream
+from ail._data.frames import FRAMES
+from ail._data.media import PDF, Image
+from ail._data.messages import Message, Question, Run
+from ail._data.record import Record
+from ail._data.results import ActResult, ToolUse
+from ail._memory.api import AsyncMemory
+from ail._memory.search import Embedder
+from ail._operations.decision import Decision, Decisions
+from ail._runtime.api import AsyncAgentView, AsyncContext, AsyncConversation, AsyncRuntime
+from ail._runtime.skills import AsyncRuns
+from ail._runtime.stored import AsyncArchive, AsyncInbox
+from ail._text.schema import sorted_by_model as sorted
+from ail._tools.mcp import MCPServer
+from ail._tools.tools import Tool, Toolbox
+from ail.errors import (
     AgentError,
     AIError,
     BudgetError,
     CancelError,
     ConfigError,
+    ContextOverflowError,
+    MissingKeyError,
     ParseError,
     StoreError,
     TimeoutError,
     ToolError,
     ValidationError,
 )
-from ail._data.frames import FRAMES
-from ail._data.media import PDF, Image
-from ail._data.record import Record
-from ail._data.results import ActResult
-from ail._runtime.api import AsyncConversation, AsyncRuntime
-from ail._text.schema import sorted_by_model as sorted
-from ail_sync._runtime import Conversation, Runtime
+from ail_sync._parts import Archive, Inbox, Memory, Runs, Stream
+from ail_sync._runtime import AgentView, Context, Conversation, Runtime
 
 __all__ = [
     "FRAMES",
     "PDF",
+    "UI",
     "AIError",
     "ActResult",
     "AgentError",
+    "AgentView",
+    "Archive",
+    "AsyncAgentView",
+    "AsyncArchive",
+    "AsyncContext",
     "AsyncConversation",
+    "AsyncInbox",
+    "AsyncMemory",
+    "AsyncRuns",
     "AsyncRuntime",
+    "AsyncStream",
     "Budget",
     "BudgetError",
     "Call",
     "CancelError",
     "ConfigError",
+    "Context",
+    "ContextOverflowError",
     "Conversation",
+    "Decision",
+    "Decisions",
+    "Embedder",
+    "Hook",
     "Image",
+    "Inbox",
+    "MCPServer",
+    "Memory",
+    "Message",
+    "MissingKeyError",
+    "Parallel",
     "ParseError",
+    "Question",
     "Record",
+    "Retry",
+    "Run",
+    "Runs",
     "Runtime",
+    "Snapshot",
+    "Span",
+    "Spend",
     "StoreError",
+    "Stream",
+    "Timeout",
     "TimeoutError",
+    "Tool",
     "ToolError",
+    "ToolUse",
+    "Toolbox",
+    "Trace",
+    "Trial",
     "ValidationError",
     "agents",
+    "errors",
     "sorted",
 ]

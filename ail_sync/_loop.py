@@ -11,6 +11,7 @@ import anyio
 from ail._concurrency.execution import drive
 from ail._concurrency.future import Future
 from ail._data.errors import ConfigError
+from ail._data.tracebacks import shorten
 
 if TYPE_CHECKING:
     import asyncio
@@ -87,4 +88,8 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
             "ail.Runtime was called from async code that it is itself running, which would "
             "deadlock. Make that agent, tool or task a plain `def`, or use ail.AsyncRuntime."
         )
-    return drive(coroutine, _shared.call)
+    try:
+        return drive(coroutine, _shared.call)
+    except Exception as error:
+        shorten(error)
+        raise

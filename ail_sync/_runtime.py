@@ -3,46 +3,42 @@
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import copy_context
 from types import TracebackType
-from typing import Any, Literal, Self, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast, overload
 
-from ail._blocks import context
-from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
+from ail._blocks.context import ContextBlock, Options, open_conversation
 from ail._blocks.frames.caller import Caller
 from ail._blocks.map import Map
-from ail._blocks.parallel import Parallel
 from ail._blocks.retry import resume
 from ail._blocks.verbs import Verbs
 from ail._conversation import conversation as core
-from ail._conversation import people as _people
 from ail._data.errors import ValidationError
-from ail._data.messages import Message
+from ail._data.record import Record
 from ail._memory.api import AsyncMemory
 from ail._operations.base import Operation
 from ail._operations.run import run as run_operation
 from ail._operations.stream import stream
 from ail._runtime import skills as _skills
-from ail._runtime.archive import AsyncArchive
+from ail._runtime.api import AsyncConversation, BaseCalls, BaseConversation
 from ail._runtime.base import BaseRuntime
 from ail._runtime.engine import RuntimeEngine
-from ail._runtime.inbox import AsyncInbox
+from ail._runtime.stored import AsyncArchive, AsyncInbox
 from ail._text.prompts import OMITTED
-from ail._tools.mcp import MCPServer
-from ail_sync._archive import Archive
-from ail_sync._feed import SyncFeed
-from ail_sync._inbox import Inbox
 from ail_sync._loop import run
-from ail_sync._memory import Memory
-from ail_sync._runs import Runs
+from ail_sync._parts import Archive, Inbox, Memory, Runs, Stream, forward
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 Item = TypeVar("Item")
 
 
-class _Calls(Verbs):
+class _Calls(BaseCalls, Verbs):
     """What a runtime and a conversation can both be asked to do."""
 
-    def _current(self) -> core.Conversation:
-        raise NotImplementedError
+    @property
+    def _async(self) -> AsyncConversation:
+        return AsyncConversation(self._current())
 
     def _run(self, operation: Operation[T]) -> T:
         # In a copy of the scopes, so that Ctrl-C at no point can leave one of them set.
@@ -54,20 +50,32 @@ class _Calls(Verbs):
     @overload
     def stream(
         self, prompt: str = OMITTED, /, type: None = None, **values: object
-    ) -> SyncFeed[str]: ...
+    ) -> Stream[str]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: type[list[T]], **values: object
+    ) -> Stream[list[T | Record]]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: dict[str, Any], **values: object
+    ) -> Stream[Record]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: "TypeForm[T]", **values: object
+    ) -> Stream[T | Record]: ...
     @overload
     def stream(
         self, prompt: str = OMITTED, /, *, type: object, **values: object
-    ) -> SyncFeed[Any]: ...
+    ) -> Stream[Any]: ...
     def stream(
         self, prompt: str = OMITTED, /, type: object = None, **values: object
-    ) -> SyncFeed[Any]:
+    ) -> Stream[Any]:
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
         list, and last of all the validated value.
 
         It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
-        return SyncFeed(stream(self._current(), prompt, type, values))
+        return Stream(stream(self._current(), prompt, type, values))
 
     @property
     def memory(self) -> Memory:
@@ -76,62 +84,19 @@ class _Calls(Verbs):
             AsyncMemory(self._current, cast(RuntimeEngine, self._current().engine).memory)
         )
 
-    @property
-    def user(self) -> str | None:
-        """The user being served, if any. The model cannot set it."""
-        return self._current().settings.user
-
-    def ask_user(self, prompt: object) -> str:
-        """Ask the person a question and wait for the answer."""
-        return run(_people.ask_user(self._current(), prompt))
-
-    def confirm(self, message: object) -> bool:
-        """Wait for the person's clear yes. Anything else raises `CancelError`."""
-        return run(_people.confirm(self._current(), message))
-
-    def show(self, message: object) -> None:
-        """Tell the person something."""
-        run(_people.show(self._current(), message))
+    ask_user = forward(AsyncConversation.ask_user)
+    confirm = forward(AsyncConversation.confirm)
+    show = forward(AsyncConversation.show)
 
 
-class Conversation(_Calls):
+class Conversation(BaseConversation, _Calls):
     """A history that every verb called on this object reads and adds to."""
 
-    def __init__(self, conversation: core.Conversation) -> None:
-        self._conversation = conversation
-
-    def _current(self) -> core.Conversation:
-        return self._conversation
-
-    @property
-    def history(self) -> list[Message]:
-        """The transcript as the model will next see it."""
-        return context.history(self._current())
-
-    @property
-    def messages(self) -> list[dict[str, Any]]:
-        """The system text and the transcript as OpenAI-style messages, as `history=` takes them."""
-        return context.messages(self._current())
-
-    def remember(self, content: object) -> None:
-        """Add background that is not a turn, and that `compact` keeps."""
-        run(context.remember(self._current(), content))
-
-    def reset(self) -> None:
-        """Forget everything but the system text."""
-        run(context.reset(self._current()))
-
-    def save(self) -> Snapshot:
-        """The history as it is now, for `restore`."""
-        return run(context.save(self._current()))
-
-    def restore(self, snapshot: Snapshot) -> None:
-        """Go back to a saved history."""
-        run(context.restore(self._current(), snapshot))
-
-    def compact(self) -> None:
-        """Replace the turns with a summary of them."""
-        run(context.compact(self._current()))
+    remember = forward(AsyncConversation.remember)
+    reset = forward(AsyncConversation.reset)
+    save = forward(AsyncConversation.save)
+    restore = forward(AsyncConversation.restore)
+    compact = forward(AsyncConversation.compact)
 
 
 class AgentView(Conversation):
@@ -142,7 +107,9 @@ class AgentView(Conversation):
         return self.ask(message)
 
 
-class _Context:
+class Context:
+    """What `ai.context` returns. Entering it gives the conversation."""
+
     def __init__(self, block: ContextBlock) -> None:
         self._block = block
 
@@ -169,9 +136,9 @@ class Runtime(_Calls, BaseRuntime):
         """The agent with `send`, `reset`, `remember`, `save`, `restore` and `compact`."""
         return AgentView(self._engine.agent_conversation())
 
-    def context(self, system: str = "", model: str = "", **options: Unpack[Options]) -> _Context:
+    def context(self, system: str = "", model: str = "", **options: Unpack[Options]) -> Context:
         """A block in which every `ai.*` call shares one history."""
-        return _Context(ContextBlock(self._engine, system, model, options))
+        return Context(ContextBlock(self._engine, system, model, options))
 
     def conversation(
         self, system: str = "", model: str = "", **options: Unpack[Options]
@@ -200,7 +167,7 @@ class Runtime(_Calls, BaseRuntime):
         return_exceptions: Literal[False] = False,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> SyncFeed[T]: ...
+    ) -> Stream[T]: ...
     @overload
     def map(
         self,
@@ -211,7 +178,7 @@ class Runtime(_Calls, BaseRuntime):
         return_exceptions: bool,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> SyncFeed[T | Exception]: ...
+    ) -> Stream[T | Exception]: ...
     @overload
     def map(
         self,
@@ -222,7 +189,7 @@ class Runtime(_Calls, BaseRuntime):
         return_exceptions: Literal[False] = False,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> SyncFeed[T]: ...
+    ) -> Stream[T]: ...
     @overload
     def map(
         self,
@@ -233,7 +200,7 @@ class Runtime(_Calls, BaseRuntime):
         return_exceptions: bool,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> SyncFeed[T | Exception]: ...
+    ) -> Stream[T | Exception]: ...
     def map(
         self,
         function: Callable[[Item], Any],
@@ -243,7 +210,7 @@ class Runtime(_Calls, BaseRuntime):
         return_exceptions: bool = False,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> SyncFeed[Any]:
+    ) -> Stream[Any]:
         """Yield `function(item)` for each item, in order, running up to `limit` at a time.
 
         Args:
@@ -251,7 +218,7 @@ class Runtime(_Calls, BaseRuntime):
             progress: show a bar. The default is to on a terminal and in a notebook.
             job: a name under which the store keeps the calls, to resume it or share it.
         """
-        return SyncFeed(
+        return Stream(
             Map(self._current(), function, items, limit, return_exceptions, progress, job)
         )
 
@@ -268,28 +235,6 @@ class Runtime(_Calls, BaseRuntime):
     def resume(self) -> list[Any]:
         """Carry on every interrupted durable run. Returns their results or exceptions."""
         return run(_skills.resume(self._engine))
-
-    def mcp(
-        self,
-        server: object,
-        *,
-        allow: Iterable[str] | None = None,
-        confirm: bool | Iterable[str] = False,
-        prefix: str = "",
-    ) -> MCPServer:
-        """A block that connects to an MCP server, and gives its tools for `context(tools=[...])`.
-
-        Args:
-            server: a URL, a command as a list of words, or whatever the `mcp` client takes.
-            allow: the names of the only tools to offer.
-            confirm: True, or the names of the tools, for which the person must approve each call.
-            prefix: put before each name, to keep two servers' tools apart.
-        """
-        return MCPServer(server, allow, confirm, prefix, run)
-
-    def parallel(self) -> Parallel:
-        """A block whose `p.*` calls run concurrently when it ends."""
-        return Parallel(self._engine, run)
 
     def close(self) -> None:
         """Close the agent's connections and the store."""

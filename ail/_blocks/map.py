@@ -30,6 +30,7 @@ from ail._conversation.conversation import (
 from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError, ScriptError
+from ail._data.tracebacks import shorten
 from ail._scope import ScopeChange, branch_position, next_path, scope
 
 LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
@@ -137,6 +138,7 @@ class Work:
 
     def finish(self, index: int, outcome: Outcome) -> None:
         if outcome.error is not None:
+            shorten(outcome.error)
             outcome.error.add_note(f"Raised by item {index} of ai.map.")
             if not self.keeps_going:
                 self.first_failure = min(self.first_failure, index)

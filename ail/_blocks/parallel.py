@@ -18,6 +18,7 @@ from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError
 from ail._data.proxy import ResultProxy, resolved
+from ail._data.tracebacks import shortened
 from ail._data.transcript import Change
 from ail._operations.base import Operation
 from ail._operations.compact import Compaction
@@ -115,7 +116,7 @@ class Parallel(Verbs):
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        await self._close(error)
+        await shortened(self._close(error))
 
     def _open(self) -> Self:
         if not next(self._unused, False):

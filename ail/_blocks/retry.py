@@ -14,6 +14,7 @@ from ail._concurrency.execution import Driver, in_place
 from ail._conversation.attempt import Attempt, Feedback
 from ail._conversation.erasure import began
 from ail._data.errors import ConfigError, ValidationError
+from ail._data.tracebacks import shorten, shortened
 from ail._scope import Position, ScopeChange, next_path, scope
 
 T = TypeVar("T")
@@ -90,6 +91,9 @@ class _WithForm:
                 return False
             await self.repeat(self.code(None, error))
             return True
+        except Exception as last:
+            shorten(last)
+            raise
         finally:
             self._change.undo()
             await self.run.end(None)
@@ -161,7 +165,7 @@ async def _resume(form: _WithForm, count: int, error: ValidationError, caller: C
     code = form.code(count, error)
     if code.co_flags & inspect.CO_COROUTINE and not caller.is_coroutine():
         raise _refusal("it mixes `await` with a blocking `validate`, and ends in a jump") from error
-    await form.repeat(code)
+    await shortened(form.repeat(code))
 
 
 class Trial:
@@ -223,9 +227,10 @@ class Retry:
     def __enter__(self) -> None:
         _WithForm(self, is_async=False)
 
+    # Not plain `bool`, which tells a type checker that the block may have been left half done.
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> bool:
+    ) -> bool | None:
         return self.drive(cast(_WithForm, scope().retry_block).close(error))
 
     async def __aenter__(self) -> None:
@@ -233,7 +238,7 @@ class Retry:
 
     def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> Coroutine[Any, Any, bool]:
+    ) -> Coroutine[Any, Any, bool | None]:
         return cast(_WithForm, scope().retry_block).close(error)
 
     def __iter__(self) -> Iterator[Trial]:

@@ -1,7 +1,7 @@
 """The eight verbs, as signatures. Each builds an operation and hands it to `_run`."""
 
 from collections.abc import Awaitable, Iterable
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ail._blocks.frames.caller import Caller
 from ail._blocks.retry import resume
@@ -19,6 +19,9 @@ from ail._operations.plan import Plan
 from ail._operations.validate import Validate
 from ail._text.prompts import OMITTED
 from ail._text.schema import Sorted
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 
@@ -43,6 +46,10 @@ class AsyncVerbs:
     ) -> T: ...
     @overload
     async def pick(
+        self, instruction: str = ..., /, options: "TypeForm[T]" = ..., **values: object
+    ) -> T: ...
+    @overload
+    async def pick(
         self, instruction: str = ..., /, options: object = ..., **values: object
     ) -> Any: ...
     async def pick(
@@ -64,12 +71,12 @@ class AsyncVerbs:
     ) -> list[T]: ...
     @overload
     async def extract(
-        self, /, text: object, type: type[T], hint: str = "", **values: object
-    ) -> T: ...
-    @overload
-    async def extract(
         self, /, text: object, type: dict[str, Any], hint: str = "", **values: object
     ) -> Record: ...
+    @overload
+    async def extract(
+        self, /, text: object, type: "TypeForm[T]", hint: str = "", **values: object
+    ) -> T: ...
     @overload
     async def extract(
         self, /, text: object, type: object, hint: str = "", **values: object
@@ -132,6 +139,10 @@ class Verbs:
         self, instruction: str = ..., /, options: Iterable[T] = ..., **values: object
     ) -> T: ...
     @overload
+    def pick(
+        self, instruction: str = ..., /, options: "TypeForm[T]" = ..., **values: object
+    ) -> T: ...
+    @overload
     def pick(self, instruction: str = ..., /, options: object = ..., **values: object) -> Any: ...
     def pick(self, instruction: str = OMITTED, /, options: Any = OMITTED, **values: object) -> Any:
         """The one of `options` that fits best. It is the caller's own object.
@@ -149,11 +160,13 @@ class Verbs:
         self, /, text: object, type: Sorted[T], hint: str = "", **values: object
     ) -> list[T]: ...
     @overload
-    def extract(self, /, text: object, type: type[T], hint: str = "", **values: object) -> T: ...
-    @overload
     def extract(
         self, /, text: object, type: dict[str, Any], hint: str = "", **values: object
     ) -> Record: ...
+    @overload
+    def extract(
+        self, /, text: object, type: "TypeForm[T]", hint: str = "", **values: object
+    ) -> T: ...
     @overload
     def extract(self, /, text: object, type: object, hint: str = "", **values: object) -> Any: ...
     def extract(self, /, text: object, type: Any, hint: str = "", **values: object) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from ail._concurrency.execution import adopt, settled, spawn, wait
 from ail._concurrency.future import Future
 from ail._data.errors import ConfigError
+from ail._data.tracebacks import shorten
 
 T = TypeVar("T")
 END: Any = object()
@@ -142,8 +143,8 @@ class Source(Protocol[T]):
     async def close(self) -> None: ...
 
 
-class AsyncFeed(AsyncIterator[T]):
-    """An async iterator that stops its work when its loop is left, or it is closed or dropped."""
+class AsyncStream(AsyncIterator[T]):
+    """What `stream` and `map` return. Leaving its loop, closing or dropping it stops its work."""
 
     def __init__(self, feed: Source[T]) -> None:
         self._feed = feed
@@ -154,7 +155,11 @@ class AsyncFeed(AsyncIterator[T]):
     async def __anext__(self) -> T:
         if items := self._feed.ready:
             return items.popleft()
-        item = await self._feed.next()
+        try:
+            item = await self._feed.next()
+        except Exception as error:
+            shorten(error)
+            raise
         if item is END:
             raise StopAsyncIteration
         return item
@@ -169,7 +174,7 @@ class AsyncFeed(AsyncIterator[T]):
         await self.aclose()
 
 
-class _AsyncLoop(AsyncFeed[T]):
+class _AsyncLoop(AsyncStream[T]):
     """What one `async for` holds. Leaving the loop drops it, even if the feed has a name."""
 
     def __aiter__(self) -> Self:

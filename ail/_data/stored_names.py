@@ -8,7 +8,7 @@ _ROWS = (
     ("ail._act_result", "ail._data.results", "ToolUse"),
     (
         "ail._errors",
-        "ail._data.errors",
+        "ail.errors",
         "AIError AgentError BudgetError CancelError ConfigError ContextOverflowError "
         "MissingKeyError ParseError StoreError TimeoutError ToolError UnsupportedFeatureError "
         "ValidationError",

@@ -10,6 +10,7 @@ from ail._calls.chain import make
 from ail._conversation.conversation import Conversation
 from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError, MissingKeyError
+from ail._data.tracebacks import shortened
 from ail._memory.agents_own import AgentsOwnMemory
 from ail._memory.search import KeptMemory
 from ail._memory.storage import Item
@@ -90,7 +91,7 @@ class AsyncMemory:
 def _call(
     conversation: Conversation, name: str, inputs: object, action: Callable[[], Awaitable[T]]
 ) -> Awaitable[T]:
-    return make(Call("memory", name, inputs, conversation.settings, lambda _: action()))
+    return shortened(make(Call("memory", name, inputs, conversation.settings, lambda _: action())))
 
 
 def _key(key: object) -> str:

@@ -2,87 +2,49 @@
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from types import TracebackType
-from typing import Any, Literal, NoReturn, Self, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, TypeVar, Unpack, cast, overload
 
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
 from ail._blocks.map import Map
-from ail._blocks.parallel import Parallel
 from ail._blocks.verbs import AsyncVerbs
-from ail._concurrency.iterators import AsyncFeed
+from ail._concurrency.iterators import AsyncStream
 from ail._conversation import people as _people
 from ail._conversation.conversation import Conversation
 from ail._data.errors import ConfigError
 from ail._data.messages import Message
+from ail._data.record import Record
+from ail._data.tracebacks import shortened
 from ail._memory.api import AsyncMemory
 from ail._operations.base import Operation
 from ail._operations.run import run
 from ail._operations.stream import stream
 from ail._runtime import skills as _skills
-from ail._runtime.archive import AsyncArchive
 from ail._runtime.base import BaseRuntime
 from ail._runtime.engine import RuntimeEngine
-from ail._runtime.inbox import AsyncInbox
+from ail._runtime.stored import AsyncArchive, AsyncInbox
 from ail._text.prompts import OMITTED
-from ail._tools.mcp import MCPServer
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 Item = TypeVar("Item")
 
 
-class _AsyncCalls(AsyncVerbs):
-    """What a runtime and a conversation can both be asked to do."""
+class BaseCalls:
+    """What the runtimes and conversations of both APIs have word for word."""
 
     def _current(self) -> Conversation:
         raise NotImplementedError
-
-    def _run(self, operation: Operation[T]) -> Awaitable[T]:
-        return run(self._current(), operation)
-
-    @overload
-    def stream(
-        self, prompt: str = OMITTED, /, type: None = None, **values: object
-    ) -> AsyncFeed[str]: ...
-    @overload
-    def stream(
-        self, prompt: str = OMITTED, /, *, type: object, **values: object
-    ) -> AsyncFeed[Any]: ...
-    def stream(
-        self, prompt: str = OMITTED, /, type: object = None, **values: object
-    ) -> AsyncFeed[Any]:
-        """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
-        list, and last of all the validated value.
-
-        It keeps the scopes that it was made in, and is recorded only once it is read to its end.
-        """
-        return AsyncFeed(stream(self._current(), prompt, type, values))
-
-    @property
-    def memory(self) -> AsyncMemory:
-        """Facts that outlast a conversation."""
-        return AsyncMemory(self._current, cast(RuntimeEngine, self._current().engine).memory)
 
     @property
     def user(self) -> str | None:
         """The user being served, if any. The model cannot set it."""
         return self._current().settings.user
 
-    async def ask_user(self, prompt: object) -> str:
-        """Ask the person a question and wait for the answer."""
-        return await _people.ask_user(self._current(), prompt)
 
-    async def confirm(self, message: object) -> bool:
-        """Wait for the person's clear yes. Anything else raises `CancelError`."""
-        return await _people.confirm(self._current(), message)
-
-    async def show(self, message: object) -> None:
-        """Tell the person something."""
-        await _people.show(self._current(), message)
-
-
-class AsyncConversation(_AsyncCalls):
-    """A history that every verb called on this object reads and adds to."""
-
+class BaseConversation(BaseCalls):
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
 
@@ -99,25 +61,83 @@ class AsyncConversation(_AsyncCalls):
         """The system text and the transcript as OpenAI-style messages, as `history=` takes them."""
         return context.messages(self._current())
 
+
+class _AsyncCalls(BaseCalls, AsyncVerbs):
+    """What a runtime and a conversation can both be asked to do."""
+
+    def _run(self, operation: Operation[T]) -> Awaitable[T]:
+        return shortened(run(self._current(), operation))
+
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, type: None = None, **values: object
+    ) -> AsyncStream[str]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: type[list[T]], **values: object
+    ) -> AsyncStream[list[T | Record]]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: dict[str, Any], **values: object
+    ) -> AsyncStream[Record]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: "TypeForm[T]", **values: object
+    ) -> AsyncStream[T | Record]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: object, **values: object
+    ) -> AsyncStream[Any]: ...
+    def stream(
+        self, prompt: str = OMITTED, /, type: object = None, **values: object
+    ) -> AsyncStream[Any]:
+        """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
+        list, and last of all the validated value.
+
+        It keeps the scopes that it was made in, and is recorded only once it is read to its end.
+        """
+        return AsyncStream(stream(self._current(), prompt, type, values))
+
+    @property
+    def memory(self) -> AsyncMemory:
+        """Facts that outlast a conversation."""
+        return AsyncMemory(self._current, cast(RuntimeEngine, self._current().engine).memory)
+
+    async def ask_user(self, prompt: object) -> str:
+        """Ask the person a question and wait for the answer."""
+        return await shortened(_people.ask_user(self._current(), prompt))
+
+    async def confirm(self, message: object) -> bool:
+        """Wait for the person's clear yes. Anything else raises `CancelError`."""
+        return await shortened(_people.confirm(self._current(), message))
+
+    async def show(self, message: object) -> None:
+        """Tell the person something."""
+        await shortened(_people.show(self._current(), message))
+
+
+class AsyncConversation(BaseConversation, _AsyncCalls):
+    """A history that every verb called on this object reads and adds to."""
+
     async def remember(self, content: object) -> None:
         """Add background that is not a turn, and that `compact` keeps."""
-        await context.remember(self._current(), content)
+        await shortened(context.remember(self._current(), content))
 
     async def reset(self) -> None:
         """Forget everything but the system text."""
-        await context.reset(self._current())
+        await shortened(context.reset(self._current()))
 
     async def save(self) -> Snapshot:
         """The history as it is now, for `restore`."""
-        return await context.save(self._current())
+        return await shortened(context.save(self._current()))
 
     async def restore(self, snapshot: Snapshot) -> None:
         """Go back to a saved history."""
-        await context.restore(self._current(), snapshot)
+        await shortened(context.restore(self._current(), snapshot))
 
     async def compact(self) -> None:
         """Replace the turns with a summary of them."""
-        await context.compact(self._current())
+        await shortened(context.compact(self._current()))
 
 
 class AsyncAgentView(AsyncConversation):
@@ -128,12 +148,14 @@ class AsyncAgentView(AsyncConversation):
         return await self.ask(message)
 
 
-class _AsyncContext:
+class AsyncContext:
+    """What `ai.context` returns. Entering it gives the conversation."""
+
     def __init__(self, block: ContextBlock) -> None:
         self._block = block
 
     async def __aenter__(self) -> AsyncConversation:
-        return AsyncConversation(await self._block.enter())
+        return AsyncConversation(await shortened(self._block.enter()))
 
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -159,9 +181,9 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
 
     def context(
         self, system: str = "", model: str = "", **options: Unpack[Options]
-    ) -> _AsyncContext:
+    ) -> AsyncContext:
         """A block in which every `ai.*` call shares one history."""
-        return _AsyncContext(ContextBlock(self._engine, system, model, options))
+        return AsyncContext(ContextBlock(self._engine, system, model, options))
 
     def conversation(
         self, system: str = "", model: str = "", **options: Unpack[Options]
@@ -176,7 +198,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
 
     async def erase_user(self, user: str) -> None:
         """Delete all that the SDK keeps for a user."""
-        await self._engine.erase_user(user)
+        await shortened(self._engine.erase_user(user))
 
     @overload
     def map(
@@ -188,7 +210,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return_exceptions: Literal[False] = False,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> AsyncFeed[T]: ...
+    ) -> AsyncStream[T]: ...
     @overload
     def map(
         self,
@@ -199,7 +221,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return_exceptions: bool,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> AsyncFeed[T | Exception]: ...
+    ) -> AsyncStream[T | Exception]: ...
     @overload
     def map(
         self,
@@ -210,7 +232,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return_exceptions: Literal[False] = False,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> AsyncFeed[T]: ...
+    ) -> AsyncStream[T]: ...
     @overload
     def map(
         self,
@@ -221,7 +243,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return_exceptions: bool,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> AsyncFeed[T | Exception]: ...
+    ) -> AsyncStream[T | Exception]: ...
     def map(
         self,
         function: Callable[[Item], Any],
@@ -231,7 +253,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return_exceptions: bool = False,
         progress: bool | None = None,
         job: str | None = None,
-    ) -> AsyncFeed[Any]:
+    ) -> AsyncStream[Any]:
         """Yield `function(item)` for each item, in order, running up to `limit` at a time.
 
         Args:
@@ -239,7 +261,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
             progress: show a bar. The default is to on a terminal and in a notebook.
             job: a name under which the store keeps the calls, to resume it or share it.
         """
-        return AsyncFeed(
+        return AsyncStream(
             Map(self._current(), function, items, limit, return_exceptions, progress, job)
         )
 
@@ -255,33 +277,11 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
 
     async def resume(self) -> list[Any]:
         """Carry on every interrupted durable run. Returns their results or exceptions."""
-        return await _skills.resume(self._engine)
-
-    def mcp(
-        self,
-        server: object,
-        *,
-        allow: Iterable[str] | None = None,
-        confirm: bool | Iterable[str] = False,
-        prefix: str = "",
-    ) -> MCPServer:
-        """A block that connects to an MCP server, and gives its tools for `context(tools=[...])`.
-
-        Args:
-            server: a URL, a command as a list of words, or whatever the `mcp` client takes.
-            allow: the names of the only tools to offer.
-            confirm: True, or the names of the tools, for which the person must approve each call.
-            prefix: put before each name, to keep two servers' tools apart.
-        """
-        return MCPServer(server, allow, confirm, prefix, None)
-
-    def parallel(self) -> Parallel:
-        """A block whose `p.*` calls run concurrently when it ends."""
-        return Parallel(self._engine, None)
+        return await shortened(_skills.resume(self._engine))
 
     async def aclose(self) -> None:
         """Close the agent's connections and the store."""
-        await self._engine.aclose()
+        await shortened(self._engine.aclose())
 
     async def __aenter__(self) -> Self:
         return self

@@ -2,11 +2,12 @@
 
 import builtins
 import os
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
 
 from ail._blocks.frames.caller import Caller
+from ail._blocks.parallel import Parallel
 from ail._blocks.retry import Errors, Retry
 from ail._blocks.timeout import Duration, Timeout
 from ail._calls.budget import Budget
@@ -26,6 +27,7 @@ from ail._runtime.engine import RuntimeEngine
 from ail._runtime.skills import durable_skill
 from ail._strategies.defaults import STRATEGIES
 from ail._text.schema import register
+from ail._tools.mcp import MCPServer
 from ail._tools.tools import Tool, make_plugin, mark_tool
 from ail.agents._wrapping import FactoryAgent, wrap
 
@@ -92,6 +94,28 @@ class BaseRuntime:
         `with attempt:` inside. Side effects of the block are repeated too.
         """
         return Retry(max, on, self._drive, self._may_block)
+
+    def mcp(
+        self,
+        server: object,
+        *,
+        allow: Iterable[str] | None = None,
+        confirm: bool | Iterable[str] = False,
+        prefix: str = "",
+    ) -> MCPServer:
+        """A block that connects to an MCP server, and gives its tools for `context(tools=[...])`.
+
+        Args:
+            server: a URL, a command as a list of words, or whatever the `mcp` client takes.
+            allow: the names of the only tools to offer.
+            confirm: True, or the names of the tools, for which the person must approve each call.
+            prefix: put before each name, to keep two servers' tools apart.
+        """
+        return MCPServer(server, allow, confirm, prefix, self._drive if self._may_block else None)
+
+    def parallel(self) -> Parallel:
+        """A block whose `p.*` calls run concurrently when it ends."""
+        return Parallel(self._engine, self._drive if self._may_block else None)
 
     def timeout(self, duration: Duration) -> Timeout:
         """A block whose calls raise `ail.TimeoutError` once `duration`, such as "30s", is up."""

@@ -11,6 +11,7 @@ from ail._data import codec
 from ail._data.errors import ConfigError
 from ail._data.messages import Run
 from ail._data.names import check_name
+from ail._data.tracebacks import shortened
 from ail._runtime.engine import RuntimeEngine
 from ail._scope import scope
 from ail._tools.tools import redefines
@@ -49,7 +50,7 @@ def durable_skill(
         return await (
             function(*args, **kwargs)
             if scope().journal
-            else call_durably(store, engine, name, args, kwargs)
+            else shortened(call_durably(store, engine, name, args, kwargs))
         )
 
     return cast(F, awaiting if is_async(function) else blocking)
@@ -74,7 +75,7 @@ async def _unfinished(engine: RuntimeEngine, user: str | None) -> list[Run]:
     store = engine.require_store()
     from ail._store.runs import unfinished
 
-    return await wait(store.clerk.submit(lambda connection: unfinished(connection, store, user)))
+    return await shortened(wait(store.clerk.submit(lambda db: unfinished(db, store, user))))
 
 
 class AsyncRuns:
@@ -92,7 +93,7 @@ class AsyncRuns:
         from ail._store.runs import give_up
 
         check_name("id", id)
-        return await wait(clerk.submit(lambda connection: give_up(connection, id, owner)))
+        return await shortened(wait(clerk.submit(lambda db: give_up(db, id, owner))))
 
     async def list(self, user: str | None = None) -> list[Run]:
         """The oldest is first."""

@@ -1,6 +1,15 @@
 """The built-in agents, and the protocol for writing one with real roles."""
 
-from ail._data.messages import Message, Reply, Request, ToolCall, Usage
+from ail._data.messages import (
+    Attachment,
+    Generation,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    ToolSpec,
+    Usage,
+)
 from ail.agents._adapters import FunctionAgent, LangChainAgent, PydanticAIAgent
 from ail.agents._base import ChatAgent
 from ail.agents._fallback import FallbackAgent
@@ -11,9 +20,11 @@ from ail.agents._providers.openai import OpenAIAgent
 
 __all__ = [
     "AnthropicAgent",
+    "Attachment",
     "ChatAgent",
     "FallbackAgent",
     "FunctionAgent",
+    "Generation",
     "LangChainAgent",
     "LocalAgent",
     "LocalEmbedder",
@@ -24,5 +35,6 @@ __all__ = [
     "Reply",
     "Request",
     "ToolCall",
+    "ToolSpec",
     "Usage",
 ]

@@ -1,6 +1,5 @@
 """Opens and closes spans. None is made unless something is watching."""
 
-import os
 import sys
 import time
 from typing import Any, Self, TypeVar
@@ -9,13 +8,10 @@ from ail._calls.tracing.console import Printer
 from ail._calls.tracing.records import Kind, Span, describe
 from ail._data.messages import Reply
 from ail._data.secrets import redact
+from ail._data.tracebacks import is_debugging
 from ail._scope import ScopeChange, scope
 
 T = TypeVar("T")
-
-
-def _is_debugging() -> bool:
-    return os.environ.get("AIL_DEBUG", "0").lower() not in ("", "0", "false", "no")
 
 
 def _has_tracer() -> bool:
@@ -28,7 +24,7 @@ def _has_tracer() -> bool:
 
 
 def is_watched() -> bool:
-    return scope().span is not None or _is_debugging() or _has_tracer()
+    return scope().span is not None or is_debugging() or _has_tracer()
 
 
 class ActiveSpan:
@@ -49,7 +45,7 @@ class ActiveSpan:
         self.depth: int = outer.depth + 1 if outer else 0
         is_within_trace = outer is not None and outer.is_kept
         self.is_kept: bool = is_root or is_within_trace
-        self._is_printed = _is_debugging()
+        self._is_printed = is_debugging()
         self.span = span = Span(self.kind, self.name)
         if self.is_kept or self._is_printed:
             span.input = describe(self.inputs)
