@@ -19,7 +19,7 @@ from ail._data.record import Record
 from ail._data.results import ActResult, ToolUse
 from ail._memory.api import AsyncMemory
 from ail._memory.search import Embedder
-from ail._operations.decision import Decision, Decisions
+from ail._operations.events import Decision, Decisions
 from ail._runtime.api import AsyncAgentView, AsyncContext, AsyncConversation, AsyncRuntime
 from ail._runtime.skills import AsyncRuns
 from ail._runtime.stored import AsyncArchive, AsyncInbox
