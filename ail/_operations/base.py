@@ -82,7 +82,12 @@ class OperationContext:
         if self._features_then is not None:
             return self._features_then
         settings = self.conversation.settings
-        return settings.agent._features_for(settings.model)
+        features = settings.agent._features_for(settings.model)
+        thinks = settings.generation.effort not in (
+            None,
+            "none",
+        )  # then its first token is no answer
+        return features - {"logprobs", "scoring"} if thinks else features
 
     def supports(self, feature: str) -> bool:
         return feature in self.features
@@ -122,7 +127,7 @@ class OperationContext:
         """A request with no history, to measure what the model says without this conversation."""
         turns = (Message("user", content),)
         settings = self.conversation.settings
-        options["has_user"] = settings.user is not None
+        options |= {"has_user": settings.user is not None, "generation": settings.generation}
         return Request(self.operation.name, system, turns, (), settings.model, **options)
 
     async def send(self, request: Request, emit: Emit | None = None) -> Reply:

@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from ail._concurrency.execution import blocking, can_block, on_loop
 from ail._data.errors import ConfigError
-from ail._data.messages import Reply, Request, Usage
+from ail._data.messages import Generation, Reply, Request, Usage
 from ail._text.prompts import render
-from ail.agents._base import ChatAgent, Emit
+from ail.agents._base import OPTIONS, ChatAgent, Emit, Feature
 from ail.agents._endings import finish_of, uncut
 from ail.agents._plain import as_text, has
 
 _REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+# What LangChain's integrations call each option.
+_LANGCHAIN_FIELDS: dict[Feature, tuple[str, ...]] = {
+    "temperature": ("temperature",),
+    "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"),
+    "effort": ("reasoning_effort",),
+}
 
 
 class FunctionAgent:
@@ -29,13 +36,23 @@ class FunctionAgent:
 
 
 class LangChainAgent(ChatAgent):
-    """Any LangChain chat model. Schemas and tools go in the prompt."""
+    """Any LangChain chat model. Schemas and tools go in the prompt.
+
+    It takes `temperature`, `max_tokens` and `effort` if the model has a field for them.
+    """
 
     _drivable = True
     provider = "langchain"
     features = frozenset({"usage"})
 
-    def __init__(self, chat_model: Any) -> None:
+    def __init__(
+        self,
+        chat_model: Any,
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        effort: str | None = None,
+    ) -> None:
         if not has(chat_model, "invoke", "ainvoke", "astream"):
             raise ConfigError("LangChainAgent takes a LangChain chat model, such as ChatOpenAI().")
         self._chat_model = chat_model
@@ -44,17 +61,39 @@ class LangChainAgent(ChatAgent):
             or getattr(chat_model, "model", None)
             or type(chat_model).__name__
         )
+        # Keywords of `invoke` go raw to each provider's client, so only fields are portable.
+        fields = getattr(type(chat_model), "model_fields", ())
+        self._fields: dict[str, str] = {}
+        self._profile = getattr(chat_model, "profile", None) or {}
+        for option, names in _LANGCHAIN_FIELDS.items():
+            field = next((name for name in names if name in fields), None)
+            if field and self._profile.get(option) is not False:
+                self._fields[option] = field
+                self.features |= {option}
+        _adopt(self, Generation(temperature, max_tokens, effort))
+
+    def _model_for(self, request: Request) -> Any:
+        """The model, or a copy of it that has the options in force."""
+        options = self._generation_for(request)
+        levels = self._profile.get("reasoning_effort_levels")
+        if options.effort and levels and options.effort not in levels:
+            raise ConfigError(
+                f"{self.model} takes `effort` {', '.join(levels)}, not {options.effort!r}."
+            )
+        fields = {self._fields[n]: v for n, v in options.chosen().items() if n in self.features}
+        return self._chat_model.model_copy(update=fields) if fields else self._chat_model
 
     async def complete(self, request: Request) -> Reply:
         messages = [(message.role, message.content) for message in request.messages]
+        model = self._model_for(request)
         if can_block():
-            return _from_langchain(request, await blocking(self._chat_model.invoke, messages))
-        return _from_langchain(request, await on_loop(self._chat_model.ainvoke, messages))
+            return _from_langchain(request, await blocking(model.invoke, messages))
+        return _from_langchain(request, await on_loop(model.ainvoke, messages))
 
     async def complete_streaming(self, request: Request, emit: Emit) -> Reply:
         async def read() -> Reply:
             chunks = []
-            async for chunk in self._chat_model.astream(
+            async for chunk in self._model_for(request).astream(
                 [(m.role, m.content) for m in request.messages]
             ):
                 chunks.append(chunk)
@@ -62,6 +101,13 @@ class LangChainAgent(ChatAgent):
             return _from_langchain(request, chunks[0] + chunks[1:] if chunks[1:] else chunks[0])
 
         return await on_loop(read)
+
+
+def _adopt(agent: ChatAgent, options: Generation) -> None:
+    """Give an adapter its constructor's options, or raise ConfigError for one that it lacks."""
+    agent._generation = options.checked()
+    if lacking := options.chosen().keys() - agent.features:
+        raise ConfigError(f"{agent.model} cannot honour `{min(lacking)}`. Leave it out.")
 
 
 def _from_langchain(request: Request, message: Any) -> Reply:
@@ -81,22 +127,63 @@ def _from_langchain(request: Request, message: Any) -> Reply:
 
 
 class PydanticAIAgent(ChatAgent):
-    """A Pydantic AI agent, with its own instructions and tools. `run_options` go to its `run`."""
+    """A Pydantic AI agent, with its own instructions and tools. `run_options` go to its `run`.
+
+    `temperature`, `max_tokens` and `effort` become model settings, the last as `thinking`.
+    """
 
     provider = "pydantic_ai"
     features = frozenset({"usage"})
 
-    def __init__(self, agent: Any, **run_options: Any) -> None:
+    def __init__(
+        self,
+        agent: Any,
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        effort: str | None = None,
+        **run_options: Any,
+    ) -> None:
         if not has(agent, "run", "run_sync"):
             raise ConfigError("PydanticAIAgent takes a pydantic_ai.Agent.")
         self._agent, self._options = agent, run_options
         self.model = str(getattr(agent.model, "model_name", agent.model))
+        model = run_options.get("model") or agent.model
+        self._profile: Any = {}
+        with suppress(AttributeError, NotImplementedError):  # only a name, or several models
+            self._profile = model.profile
+        lacking = set(getattr(model, "unsupported_settings", ()))
+        if self._profile.get("anthropic_disallows_sampling_settings"):
+            lacking.add("temperature")
+        if not any(map(self._profile.get, ("supports_thinking", "thinking_always_enabled"))):
+            lacking.add("effort")
+        self.features |= OPTIONS - lacking
+        _adopt(self, Generation(temperature, max_tokens, effort))
+
+    def _run_options(self, request: Request) -> dict[str, Any]:
+        """`run_options` with the options in force. Raises for one that Pydantic AI would drop."""
+        chosen, profile = self._generation_for(request).chosen(), self._profile
+        thinks = profile.get("thinking_always_enabled") or profile.get(
+            "thinking_enabled_by_default"
+        )
+        if effort := chosen.pop("effort", None):
+            if effort == "none" and profile.get("thinking_always_enabled"):
+                raise ConfigError(f"{self.model} always thinks, so `effort` cannot be 'none'.")
+            thinks = chosen["thinking"] = effort != "none" and effort
+        if thinks and "temperature" in chosen and profile.get("openai_supports_reasoning"):
+            raise ConfigError(f"{self.model} takes no `temperature` while it thinks.")
+        if not chosen:
+            return self._options
+        own = self._options.get("model_settings") or {}
+        merged = (lambda run: {**own(run), **chosen}) if callable(own) else {**own, **chosen}
+        return self._options | {"model_settings": merged}
 
     async def complete(self, request: Request) -> Reply:
         # As text, because a `message_history` would make it drop its own system prompt.
         _, *messages = request.messages
         prompt = as_text(None, request.history, request) if messages[1:] else messages[0].content
-        result = await self._agent.run(prompt, instructions=request.system, **self._options)
+        options = self._run_options(request)
+        result = await self._agent.run(prompt, instructions=request.system, **options)
         usage = Usage(result.usage.input_tokens, result.usage.output_tokens)
         last = result.response
         # It has no reason of its own where it does not know the provider's.

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from ail._concurrency.execution import invoke
-from ail._data.errors import AgentError, AIError, ConfigError, ScriptError
-from ail._data.messages import Reply, Request
+from ail._data.errors import AgentError, AIError, ConfigError, ContextOverflowError, ScriptError
+from ail._data.messages import Generation, Reply, Request
+from ail._data.patterns import regex
 from ail._data.secrets import redact
 from ail.agents._endings import finish_of
 
@@ -23,6 +24,17 @@ Feature = Literal[
     "effort",
 ]
 Emit = Callable[[str], None]
+OPTIONS: frozenset[Feature] = frozenset({"temperature", "max_tokens", "effort"})
+
+# How servers name each option when they refuse it. An overflow may name the limit too.
+_NAMED = {
+    "temperature": regex("(?i)temperature"),
+    "max_tokens": regex(r"(?is)^(?!.*context).*max_?(?:completion_|output_?|new_)?tokens"),
+    "effort": regex(
+        r"(?i)effort|reasoning (?:value|is mandatory)|(?:enable_|support )thinking"
+        r"|thinking[._ ]?(?:level|budget|type)"
+    ),
+}
 
 
 class ChatAgent:
@@ -44,6 +56,8 @@ class ChatAgent:
     model = ""
     provider = "custom"
 
+    # The options that it was made with.
+    _generation = Generation()
     # True where `complete` waits only through `execution`, and so needs no event loop.
     _drivable = False
     # False where the agent may hide a history that the SDK cannot clear.
@@ -68,7 +82,16 @@ class ChatAgent:
 
     def _identity(self) -> list[Any]:
         """What, besides a request, decides its reply. Stored replies are known by it."""
-        return [self.provider, self.model]
+        return [self.provider, self.model, *filter(None, [self._generation.chosen()])]
+
+    def _generation_for(self, request: Request) -> Generation:
+        """Its own options, under the context's, under what AIL needs of this one request."""
+        options = self._generation._replace(**request.generation.chosen())
+        if request.max_tokens is not None:
+            options = options._replace(max_tokens=request.max_tokens)
+        # At temperature 0 every vote is the same answer.
+        is_greedy = request.sample and options.temperature == 0
+        return options._replace(temperature=1) if is_greedy else options
 
     def _learn(self, model: str, features: frozenset[Feature]) -> None:
         """Note what one model can do, which says nothing of any other."""
@@ -101,6 +124,16 @@ def _depth(kind: type, name: str) -> int:
     return next((n for n, each in enumerate(classes) if name in vars(each)), len(classes))
 
 
+class StreamingAgent(ChatAgent):
+    """An agent with one method, `complete_streaming`, whose `emit` is None for a plain call."""
+
+    def complete(self, request: Request) -> Awaitable[Reply]:
+        return self.complete_streaming(request, None)
+
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
+        raise NotImplementedError
+
+
 def bypasses(agent: object, streaming: str, plain: str) -> bool:
     """Whether the `plain` method overrides anything that the `streaming` one knows of.
 
@@ -118,12 +151,27 @@ async def respond(agent: ChatAgent, request: Request, emit: Emit | None = None) 
     args: tuple[object, ...] = (request,)
     if emit and not bypasses(agent, "complete_streaming", "complete"):
         method, args = agent.complete_streaming, (request, emit)
-    reply = await guarded(method(*args) if agent._drivable else invoke(method, *args, owner=agent))
+    try:
+        work = method(*args) if agent._drivable else invoke(method, *args, owner=agent)
+        reply = await guarded(work)
+    except AgentError as error:
+        _blame_options(agent, request, error)
+        raise
     if not isinstance(reply, Reply):
         raise AgentError(f"complete() must return a Reply, not {type(reply).__name__}.")
     if reply.finish not in ("stop", "length", "refusal"):
         reply.finish = finish_of(reply.finish and str(reply.finish))
     return reply
+
+
+def _blame_options(agent: ChatAgent, request: Request, error: AgentError) -> None:
+    """Raise ConfigError if the server refused an option that the user chose."""
+    if error.status not in (400, 422) or isinstance(error, ContextOverflowError):
+        return
+    chosen = agent._generation.chosen() | request.generation.chosen()
+    if named := [f"`{n}={value!r}`" for n, value in chosen.items() if _NAMED[n].search(str(error))]:
+        model = request.model or agent.model or "The model"
+        raise ConfigError(f"{model} does not take {' with '.join(named)}. {error}") from error
 
 
 async def guarded(work: Awaitable[T]) -> T:

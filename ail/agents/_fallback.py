@@ -5,12 +5,12 @@ from dataclasses import replace
 from ail._data.errors import AgentError, ConfigError, UnsupportedFeatureError
 from ail._data.messages import Reply, Request
 from ail._scope import ScopeChange, scope
-from ail.agents._base import ChatAgent, Emit, Feature, respond
+from ail.agents._base import ChatAgent, Emit, Feature, StreamingAgent, respond
 from ail.agents._endings import ProviderError
 from ail.agents._wrapping import wrap
 
 
-class FallbackAgent(ChatAgent):
+class FallbackAgent(StreamingAgent):
     """Uses the first of `agents` that does not raise `AgentError`. They may be of any kind.
 
     Requests use only what all of them support. `context(model=...)` applies to the first, and a
@@ -35,9 +35,6 @@ class FallbackAgent(ChatAgent):
 
     def _identity(self) -> list[object]:
         return self._agents[0]._identity()
-
-    async def complete(self, request: Request) -> Reply:
-        return await self.complete_streaming(request, None)
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         began = False

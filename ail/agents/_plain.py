@@ -10,7 +10,7 @@ from ail._concurrency.execution import blocking, invoke, is_async, on_loop
 from ail._data.errors import AgentError
 from ail._data.fencing import fence, has_role, has_structure
 from ail._data.messages import Message, Reply, Request, as_chat
-from ail.agents._base import ChatAgent, Emit, bypasses
+from ail.agents._base import Emit, StreamingAgent, bypasses
 
 
 def has(agent: object, *methods: str) -> bool:
@@ -38,7 +38,7 @@ def _line(role: str, content: str) -> str:
     return f"{role}:\n{content}" if is_block else f"{role}: {content}"
 
 
-class PlainAgent(ChatAgent):
+class PlainAgent(StreamingAgent):
     """An agent taken as stateless: each message replays the transcript."""
 
     _drivable = True
@@ -48,10 +48,7 @@ class PlainAgent(ChatAgent):
         self.model = type(agent).__name__
         self.awaits = is_async(agent.send)
 
-    async def complete(self, request: Request) -> Reply:
-        return await self.answer(request, None)
-
-    async def complete_streaming(self, request: Request, emit: Emit) -> Reply:
+    async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         return await self.answer(request, emit)
 
     async def answer(self, request: Request, emit: Emit | None) -> Reply:

@@ -17,7 +17,8 @@ class ScoreCache:
         self, request: Request, measure: Callable[[Request], Awaitable[Reply]]
     ) -> Reply:
         """The reply to a scoring request, measuring only the choices not seen with this prompt."""
-        prompt = repr((request.model, request.prefill, [m[:2] for m in request.messages]))
+        chat = [m[:2] for m in request.messages]
+        prompt = repr((request.model, request.generation.effort, request.prefill, chat))
         digest = hashlib.sha256(prompt.encode(errors="replace")).digest()
         scores = {choice: self._scores.get((digest, hash(choice))) for choice in request.choices}
         missing = tuple(choice for choice, score in scores.items() if score is None)

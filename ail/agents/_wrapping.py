@@ -6,7 +6,7 @@ from ail._concurrency.after_fork import in_child
 from ail._concurrency.execution import blocking, is_async
 from ail._data.errors import ConfigError
 from ail._data.messages import Reply, Request
-from ail.agents._base import ChatAgent, Emit, respond
+from ail.agents._base import ChatAgent, Emit, StreamingAgent, respond
 from ail.agents._plain import PlainAgent, has
 from ail.agents._reuse import HandedOut
 from ail.agents._stateful import LockedAgent, SnapshotAgent
@@ -43,7 +43,7 @@ class _UnvouchedAgent(PlainAgent):
     _isolates = False
 
 
-class FactoryAgent(ChatAgent):
+class FactoryAgent(StreamingAgent):
     """Makes a fresh agent for each call."""
 
     _drivable = True
@@ -60,6 +60,7 @@ class FactoryAgent(ChatAgent):
         self._unused = [first]
         in_child(self, lambda factory: factory._unused.clear())
         self.features, self.model, self.provider = first.features, first.model, first.provider
+        self._generation = first._generation
 
     def _make(self) -> ChatAgent:
         agent = self._factory()
@@ -74,9 +75,6 @@ class FactoryAgent(ChatAgent):
                 "history, give it or its wrapper `stateless = True`."
             )
         return agent if isinstance(agent, ChatAgent) else _FreshAgent(agent)
-
-    async def complete(self, request: Request) -> Reply:
-        return await self.complete_streaming(request, None)
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         self._serves_users = self._serves_users or request.has_user

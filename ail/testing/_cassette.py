@@ -12,13 +12,13 @@ from ail._concurrency.execution import run_shielded
 from ail._data.errors import AgentError, ConfigError, ScriptError
 from ail._data.messages import Reply, Request, reply_from_data, reply_to_data, request_to_data
 from ail._data.secrets import redact
-from ail.agents._base import ChatAgent, Emit, respond
+from ail.agents._base import ChatAgent, Emit, StreamingAgent, respond
 from ail.agents._wrapping import wrap
 
 FORMAT = 1
 
 
-class Cassette(ChatAgent):
+class Cassette(StreamingAgent):
     """With an `agent`, records its calls at `path`. Without one, replays them and calls nothing.
 
     A request is matched by its content, so concurrent calls may come in any order, and each
@@ -36,6 +36,7 @@ class Cassette(ChatAgent):
             self._about, self._calls = self._load()
         else:
             real = self._agent
+            self._generation = real._generation
             self._about = {
                 "model": real.model,
                 "provider": real.provider,
@@ -67,9 +68,6 @@ class Cassette(ChatAgent):
                 f"{len(left)} calls in {self._path} were not made, such as:\n"
                 + _text(left[0]["request"])
             )
-
-    async def complete(self, request: Request) -> Reply:
-        return await self.complete_streaming(request, None)
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         asked = request_to_data(request)
@@ -110,7 +108,7 @@ class Cassette(ChatAgent):
             reply = await respond(agent, request, pass_on if emit else None)
             outcome["reply"] = reply_to_data(reply)
             return reply
-        except AgentError as error:
+        except (AgentError, ConfigError) as error:
             outcome["error"] = error_to_data(error)
             raise
         finally:

@@ -9,20 +9,27 @@ from typing import Any, NamedTuple
 from ail._concurrency.after_fork import ProcessLock
 from ail._concurrency.execution import invoke
 from ail._data.errors import ScriptError
-from ail._data.messages import Message, Reply, Request, ToolCall, Usage, estimate_tokens
+from ail._data.messages import Generation, Message, Reply, Request, ToolCall, Usage, estimate_tokens
 from ail._text.prompts import jsonable, render
-from ail.agents._base import ChatAgent, Emit
+from ail.agents._base import OPTIONS, ChatAgent, Emit
 
 _DONE: Any = object()
 
 
-class Call(NamedTuple):
-    """One request to a `ScriptedAgent`. `prompt` is the last of its `messages`."""
-
+class _CallFields(NamedTuple):
     operation: str
     prompt: str
     messages: list[Message]
     model: str = ""
+
+
+class Call(_CallFields):
+    """One request to a `ScriptedAgent`. `prompt` is the last of its `messages`.
+
+    `generation` has the context's `temperature`, `max_tokens` and `effort`.
+    """
+
+    generation = Generation()  # outside the tuple, which is stored and unpacked as four values
 
 
 class _Script:
@@ -94,7 +101,7 @@ class ScriptedAgent(ChatAgent):
     `calls` lists the requests so far.
     """
 
-    features = frozenset({"model", "schema", "tools", "attachments", "usage"})
+    features = OPTIONS | {"model", "schema", "tools", "attachments", "usage"}
     model = provider = "scripted"
     _drivable = True
 
@@ -109,6 +116,7 @@ class ScriptedAgent(ChatAgent):
     async def complete(self, request: Request) -> Reply:
         messages = request.messages
         call = Call(request.operation, messages[-1].content, messages, request.model)
+        call.generation = request.generation
         self.calls.append(call)
         name = request.operation
         if (

@@ -253,7 +253,10 @@ class Endpoint:
         detail = body
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             error = json.loads(body)
-            detail = str((error[0] if isinstance(error, list) else error)["error"]["message"])
+            error = (error[0] if isinstance(error, list) else error)["error"]
+            detail = str(error["message"])
+            if (field := error["param"]) and field not in detail:
+                detail += f" ({field})"
         message = f"{self.host} answered {status}: {redact(detail)[:500]}{_ADVICE.get(status, '')}"
         if status == 402 or _SPENT.search(body):
             return ProviderError(f"{message} The account's quota or credit is spent.", status)

@@ -142,6 +142,20 @@ def leave_to_parent(client: Any) -> None:
             pool._optional_thread_lock = type(pool._optional_thread_lock)()
 
 
+async def exchange(send: Callable[[], Any], blocks: bool, call: Call, owner: object) -> Response:
+    """Make a call through a user's client. `send` returns a response of httpx2, or awaits one."""
+
+    async def send_and_read() -> Response:
+        return await areceive(await send(), call)
+
+    try:
+        if blocks:
+            return await blocking(lambda: receive(send(), call), owner=owner)
+        return await on_loop(send_and_read)
+    except httpx2.RequestError as error:
+        raise broken(error) from error
+
+
 class GivenClient:
     """The user's own httpx2 client, with its proxies, certificates and hooks. They close it."""
 
@@ -159,18 +173,8 @@ class GivenClient:
         request = client.build_request(
             method, call.url, content=content, headers=call.headers, timeout=timeout
         )
-        try:
-            if isinstance(client, httpx2.Client):
-                return await blocking(
-                    lambda: receive(client.send(request, stream=True), call), owner=self
-                )
-
-            async def exchange() -> Response:
-                return await areceive(await client.send(request, stream=True), call)
-
-            return await on_loop(exchange)
-        except httpx2.RequestError as error:
-            raise broken(error) from error
+        send = functools.partial(client.send, request, stream=True)
+        return await exchange(send, isinstance(client, httpx2.Client), call, self)
 
     async def aclose(self) -> None:
         pass

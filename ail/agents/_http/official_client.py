@@ -1,6 +1,7 @@
 """Requests through the `openai` package's client, which knows how to reach Azure or a gateway."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -8,10 +9,9 @@ import httpx2
 import openai
 
 from ail._concurrency.after_fork import in_child
-from ail._concurrency.execution import blocking, on_loop
 from ail._data.errors import ConfigError
-from ail.agents._http.httpx2_client import areceive, leave_to_parent, receive
-from ail.agents._http.transport import Call, NetworkError, Response
+from ail.agents._http.httpx2_client import exchange, leave_to_parent
+from ail.agents._http.transport import Call, Response, broken
 
 
 class OfficialClient:
@@ -35,23 +35,13 @@ class OfficialClient:
         options = {"cast_to": httpx2.Response, "stream": call.on_event is not None}
         if call.body is None:
             return Response(404, {}, b"")
+        send = partial(self._client.post, path, body=call.body, **options)
         try:
-            if isinstance(self._client, openai.OpenAI):
-                return await blocking(
-                    lambda: receive(self._client.post(path, body=call.body, **options), call),
-                    owner=self,
-                )
-
-            async def exchange() -> Response:
-                return await areceive(
-                    await self._client.post(path, body=call.body, **options), call
-                )
-
-            return await on_loop(exchange)
+            return await exchange(send, isinstance(self._client, openai.OpenAI), call, self)
         except openai.APIStatusError as error:
             return Response(error.status_code, error.response.headers, error.response.content)
-        except (openai.APIConnectionError, httpx2.RequestError) as error:
-            raise NetworkError(f"{type(error).__name__}: {error}") from error
+        except openai.APIConnectionError as error:
+            raise broken(error) from error
 
     async def aclose(self) -> None:
         pass

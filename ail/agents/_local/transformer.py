@@ -23,6 +23,7 @@ CACHED_PROMPTS = 24
 CACHED_TOKENS = 8_192
 CHUNK_TOKENS = 512
 REPETITION_PENALTY = 1.1
+COLDEST = 1e-4  # dividing by a lower temperature could overflow
 _ESCAPE = "\U0010fffd"  # a private-use character
 
 F = TypeVar("F")
@@ -73,7 +74,7 @@ class _Prefix:
 class Transformer:
     """Not thread-safe."""
 
-    def __init__(self, name: str, max_tokens: int, device: str | None) -> None:
+    def __init__(self, name: str, device: str | None) -> None:
         self._tokenizer, self._model = _load(name, device)
         if not self._tokenizer.chat_template:
             raise ConfigError(f"{name!r} has no chat template. Use an instruction-tuned model.")
@@ -84,7 +85,6 @@ class Transformer:
             layers or getattr(config, "sliding_window", None)
         )
         self._window: int = getattr(config, "max_position_embeddings", 1 << 20)
-        self._max_tokens = max_tokens
         ends = self._model.generation_config.eos_token_id
         self._ends = {
             self._tokenizer.eos_token_id,
@@ -226,14 +226,19 @@ class Transformer:
 
     @_inference
     def generate(
-        self, request: Request, abandoned: Event, emit: Callable[[str], None] | None
+        self,
+        request: Request,
+        abandoned: Event,
+        temperature: float,
+        limit: int,
+        emit: Callable[[str], None] | None,
     ) -> Reply:
         ids = self._prompt(request)
         grammar = self._grammar(request.schema) if request.schema else None
         prefix, logits, reused = self._start(ids, abandoned)
         written: list[int] = []
         shown, finished = "", False
-        while len(written) < min(request.max_tokens or self._max_tokens, self._window - len(ids)):
+        while len(written) < min(limit, self._window - len(ids)):
             if grammar:
                 allowed = torch.frombuffer(
                     bytearray(grammar.compute_logit_bias()), dtype=torch.uint8
@@ -244,9 +249,10 @@ class Transformer:
                 logits[written] = torch.where(
                     seen > 0, seen / REPETITION_PENALTY, seen * REPETITION_PENALTY
                 )
-            new = [
-                int(torch.multinomial(logits.softmax(-1), 1) if request.sample else logits.argmax())
-            ]
+            if temperature < COLDEST:
+                new = [int(logits.argmax())]
+            else:
+                new = [int(torch.multinomial((logits / temperature).softmax(-1), 1))]
             if finished := new[0] in self._ends:
                 break
             if grammar:

@@ -6,18 +6,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from ail._data.errors import ConfigError
-from ail._data.messages import Attachment, Message, Reply, Request, ToolCall, Usage
+from ail._data.messages import Attachment, Generation, Message, Reply, Request, ToolCall, Usage
 from ail._data.wording import say
-from ail.agents._base import Emit
+from ail.agents._base import OPTIONS, Emit
 from ail.agents._endings import ProviderError, finish_of
 from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._providers.chat_completions import tool_call
-from ail.agents._providers.http_agent import HTTPAgent, refuses, sampled
+from ail.agents._providers.dialect import Dialect
+from ail.agents._providers.http_agent import HTTPAgent, refuses
 from ail.agents._strict import ANTHROPIC, strict_schema
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 API_VERSION = "2026-10-21"
 MAX_PAUSES = 8
+MAX_TOKENS = 8192
+DIALECT = Dialect(
+    effort_object="output_config",
+    efforts=("none", "low", "medium", "high", "xhigh", "max"),
+    thinking_off={"thinking": {"type": "disabled"}},
+)
 
 
 class AnthropicAgent(HTTPAgent):
@@ -27,14 +34,16 @@ class AnthropicAgent(HTTPAgent):
         model: the model's name.
         base_url: the default is ANTHROPIC_BASE_URL, or else Anthropic.
         api_key: the default is ANTHROPIC_API_KEY.
-        max_tokens: the longest reply, thinking included.
+        temperature: Anthropic takes one only with `headers={"anthropic-version": "2023-06-01"}`.
+        max_tokens: the longest reply, thinking included. The default is 8,192.
+        effort: any but "minimal". "none" turns thinking off.
         extra_body: more fields for every request, such as `thinking` or `cache_control`.
         headers, http_client, timeout, max_retries: as for `OpenAIAgent`.
     """
 
     _drivable = True
     provider = "anthropic"
-    features = frozenset({"model", "schema", "tools", "attachments", "usage"})
+    features = OPTIONS | {"model", "schema", "tools", "attachments", "usage"}
 
     def __init__(
         self,
@@ -42,7 +51,9 @@ class AnthropicAgent(HTTPAgent):
         base_url: str | None = None,
         api_key: str | None = None,
         *,
-        max_tokens: int = 8192,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        effort: str | None = None,
         extra_body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         http_client: object = None,
@@ -53,15 +64,23 @@ class AnthropicAgent(HTTPAgent):
         key = (os.environ.get("ANTHROPIC_API_KEY", "") if api_key is None else api_key).strip()
         if base_url.startswith(ANTHROPIC_URL) and not (key or headers or http_client):
             raise ConfigError("Anthropic needs a key. Set ANTHROPIC_API_KEY, or pass api_key=.")
-        sent = {"anthropic-version": API_VERSION, **(headers or {})}
+        sent = {"anthropic-version": API_VERSION} | {
+            k.lower(): v for k, v in (headers or {}).items()
+        }
+        if base_url.startswith(ANTHROPIC_URL) and sent["anthropic-version"] >= API_VERSION:
+            self.features -= {"temperature"}
+            if temperature is not None:
+                raise ConfigError(
+                    "Anthropic's API no longer takes `temperature`. Leave it out or, for a model "
+                    'that has one, pass headers={"anthropic-version": "2023-06-01"}.'
+                )
         base_url = base_url.removesuffix("/v1") + "/v1"
-        super().__init__(
-            model, Endpoint(base_url, key, sent, timeout, max_retries, transport_for(http_client))
-        )
-        self._settings = {"max_tokens": max_tokens, **(extra_body or {})}
+        endpoint = Endpoint(base_url, key, sent, timeout, max_retries, transport_for(http_client))
+        super().__init__(model, endpoint, Generation(temperature, max_tokens, effort), extra_body)
 
     def _identity(self) -> list[Any]:
-        return [*super()._identity(), self._settings]
+        options = {"max_tokens": MAX_TOKENS} | self._generation.chosen()
+        return [self.provider, self.model, options | self._extra_body]
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         system, *messages = request.messages
@@ -69,8 +88,9 @@ class AnthropicAgent(HTTPAgent):
             "model": request.model or self.model,
             "system": system.content,
             "messages": _turns(messages),
+            "max_tokens": MAX_TOKENS,
         }
-        payload = sampled(payload | self._settings, request)
+        payload = self._with_options(payload, request, DIALECT)
         if request.tools:
             tools = [
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}

@@ -1,14 +1,16 @@
 """What the agents for HTTP APIs share."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
+from typing import Any
 
 from ail._data.errors import UnsupportedFeatureError
-from ail._data.messages import Reply, Request
-from ail.agents._base import ChatAgent, Emit
+from ail._data.messages import Generation, Reply, Request
+from ail.agents._base import OPTIONS, Emit, StreamingAgent
 from ail.agents._endings import ProviderError, uncut
 from ail.agents._http.endpoint import JSON, Endpoint
 from ail.agents._providers import llama_cpp as _llama_cpp
+from ail.agents._providers.dialect import Dialect
 
 _REFUSALS = {
     "format": r"response_format|output_config|output format|json_object|schema|grammar",
@@ -24,25 +26,32 @@ def refuses(error: ProviderError, feature: str) -> bool:
     )
 
 
-def sampled(payload: JSON, request: Request) -> JSON:
-    """At temperature 0 every vote is the same answer, so a request for a sample goes at 1."""
-    is_greedy = request.sample and payload.get("temperature") == 0
-    return payload | {"temperature": 1} if is_greedy else payload
-
-
-class HTTPAgent(ChatAgent):
+class HTTPAgent(StreamingAgent):
     _drivable = True
 
-    def __init__(self, model: str, endpoint: Endpoint) -> None:
+    def __init__(
+        self,
+        model: str,
+        endpoint: Endpoint,
+        generation: Generation,
+        extra_body: Mapping[str, Any] | None,
+    ) -> None:
         self.model = model
         self._endpoint = endpoint
+        self._extra_body = dict(extra_body or {})
+        # Between two arguments of one constructor, the raw field has the last word.
+        shadowed = dict.fromkeys(self._extra_body.keys() & OPTIONS)
+        self._generation = generation.checked()._replace(**shadowed)
         self._tools_arrive: set[str] = set()
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
-    def complete(self, request: Request) -> Awaitable[Reply]:
-        return self.complete_streaming(request, None)
+    def _with_options(self, payload: JSON, request: Request, dialect: Dialect) -> JSON:
+        """A payload with `extra_body`, and the options in force for this request."""
+        payload = dialect.spell(payload | self._extra_body, self._generation_for(request))
+        is_greedy = request.sample and payload.get("temperature") == 0  # by `extra_body`
+        return payload | {"temperature": 1} if is_greedy else payload
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         return uncut(request, await self._answer(request, emit), self._endpoint.is_ollama)

@@ -3,19 +3,20 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ail._data.errors import ConfigError
-from ail._data.messages import JSONSchema, Reply, Request
+from ail._data.messages import Generation, JSONSchema, Reply, Request
 from ail._data.secrets import protect
-from ail.agents._base import Emit
+from ail.agents._base import OPTIONS, Emit
 from ail.agents._endings import ProviderError
 from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._providers import chat_completions as wire
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers import responses as _responses
-from ail.agents._providers.http_agent import HTTPAgent, refuses, sampled
+from ail.agents._providers.http_agent import HTTPAgent, refuses
 from ail.agents._providers.vendors import JSONMode, Vendor, vendor_for
 from ail.agents._scores import ScoreCache
 from ail.agents._strict import OPENAI, strict_schema
@@ -64,7 +65,9 @@ class OpenAIAgent(HTTPAgent):
         api_key: the default is a known vendor's own variable, and OPENAI_API_KEY for any other.
         client: a client of the `openai` package, such as `AzureOpenAI()`, in place of those two.
         vendor: whose dialect the server speaks, if its address does not show that.
-        temperature, max_tokens, extra_body: sent only if given. Votes go at 1 in place of 0.
+        temperature, max_tokens, effort: sent only if given here or by a context, which wins.
+            Votes go at 1 in place of 0.
+        extra_body: more fields for every request.
         headers: added to every request.
         http_client: "aiohttp" (the extra `fast`), or your own `httpx2.AsyncClient` or `Client`.
         timeout: seconds of silence after which one request fails.
@@ -83,6 +86,7 @@ class OpenAIAgent(HTTPAgent):
         vendor: str | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        effort: str | None = None,
         extra_body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         http_client: object = None,
@@ -103,20 +107,20 @@ class OpenAIAgent(HTTPAgent):
                 Endpoint(base_url, "", {}, timeout, max_retries, transport),
                 vendor_for(base_url, vendor),
             )
-        super().__init__(model, endpoint)
+        super().__init__(model, endpoint, Generation(temperature, max_tokens, effort), extra_body)
         self.provider = self._vendor.name
-        self.features = frozenset({"model", "schema", "tools", "attachments", "usage"})
+        self.features = OPTIONS | {"model", "schema", "tools", "attachments", "usage"}
         if self._vendor.logprobs:
             self.features |= {"logprobs"}
-        self._temperature, self._max_tokens = temperature, max_tokens
-        self._extra_body = dict(extra_body or {})
         self._json_modes: dict[str, JSONMode] = {}
         endpoint.is_ollama |= self._vendor.name == "ollama"
         self._needs_responses: set[str] = set()
         self._scores = ScoreCache()
 
     def _identity(self) -> list[Any]:
-        return [*super()._identity(), self._temperature, self._max_tokens, self._extra_body]
+        temperature, max_tokens, effort = self._generation
+        stored = [self.provider, self.model, temperature, max_tokens, self._extra_body]
+        return [*stored, effort] if effort else stored
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         if request.tools:
@@ -124,7 +128,8 @@ class OpenAIAgent(HTTPAgent):
         if request.prefill is not None:
             measure = partial(_llama_cpp.score, self._endpoint, self._payload(request))
             return await self._scores.score(request, measure)
-        if request.choices:
+        # A model that thinks gives no probabilities, and must not be cut short.
+        if request.choices and self._generation_for(request).effort in (None, "none"):
             return await self._decide(request)
         model = request.model or self.model
         mode, lasting = self._json_modes.get(model, self._vendor.json_mode), True
@@ -133,7 +138,7 @@ class OpenAIAgent(HTTPAgent):
             if request.schema is not None and mode != "text":
                 payload["response_format"] = _response_format(mode, request.schema)
             try:
-                reply = await self._chat(model, payload, emit)
+                reply = await self._chat(request, payload, emit)
             except ProviderError as error:
                 if "response_format" not in payload or not refuses(error, "format"):
                     raise
@@ -148,32 +153,23 @@ class OpenAIAgent(HTTPAgent):
         echoed = self._vendor.echoed_fields
         messages = [wire.wire_message(message, echoed) for message in request.messages]
         payload: JSON = {"model": request.model or self.model, "messages": messages}
-        payload = self._with_settings(payload, self._vendor.token_limit_field)
-        if request.max_tokens is not None:
-            payload[self._vendor.token_limit_field] = request.max_tokens
-        return sampled(payload, request)
+        return self._with_options(payload, request, self._vendor.dialect)
 
-    def _with_settings(self, payload: JSON, token_limit_field: str) -> JSON:
-        if self._temperature is not None:
-            payload["temperature"] = self._temperature
-        if self._max_tokens is not None:
-            payload[token_limit_field] = self._max_tokens
-        payload.update(self._extra_body)
-        return payload
-
-    async def _chat(self, model: str, payload: JSON, emit: Emit | None) -> Reply:
+    async def _chat(self, request: Request, payload: JSON, emit: Emit | None) -> Reply:
         if emit is None:
-            parse = partial(self._parse, model)
+            parse = partial(self._parse, request)
             return await self._endpoint.request("chat/completions", payload, parse)
         payload |= {"stream": True, "stream_options": {"include_usage": True}}
         return await self._endpoint.stream(
             "chat/completions", payload, wire.Chunks, wire.parse, emit
         )
 
-    def _parse(self, model: str, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
+    def _parse(self, request: Request, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
         if body.get("system_fingerprint") == "fp_ollama":
             self._endpoint.is_ollama = True
-        if self._endpoint.server == _llama_cpp.SERVER:
+        # What a model does at one block's effort says nothing of it elsewhere.
+        if self._endpoint.server == _llama_cpp.SERVER and request.generation.effort is None:
+            model = request.model or self.model
             known = self._features_for(model)
             # A model that reasons first cannot be made to start with the text to be scored.
             if wire.has_reasoning(body):
@@ -185,17 +181,17 @@ class OpenAIAgent(HTTPAgent):
     async def _decide(self, request: Request) -> Reply:
         model = request.model or self.model
         limit = 1 if "scoring" in self._features_for(model) else DECISION_TOKENS
-        asked = {"logprobs": True, "top_logprobs": 20, self._vendor.token_limit_field: limit}
-        parse = partial(self._parse, model, choices=request.choices)
+        brief = self._payload(replace(request, max_tokens=limit))
+        parse = partial(self._parse, request, choices=request.choices)
         try:
             reply = await self._endpoint.request(
-                "chat/completions", self._payload(request) | asked, parse
+                "chat/completions", brief | {"logprobs": True, "top_logprobs": 20}, parse
             )
         except ProviderError as error:
             if error.status not in (400, 403, 422, 501):
                 raise
             # Servers word this refusal in many ways, so the test is whether a plain request works.
-            reply = await self._chat(model, self._payload(request), None)
+            reply = await self._chat(request, self._payload(request), None)
         if not reply.logprobs:
             self._learn(model, self._features_for(model) - {"logprobs", "scoring"})
         return reply
@@ -203,11 +199,13 @@ class OpenAIAgent(HTTPAgent):
     async def _with_tools(self, request: Request) -> Reply:
         model = request.model or self.model
         if model in self._needs_responses or re.match(self._vendor.responses_models, model):
-            payload = self._with_settings(_responses.payload(request, model), "max_output_tokens")
+            payload = self._with_options(
+                _responses.payload(request, model), request, _responses.DIALECT
+            )
             return await self._endpoint.request("responses", payload, _responses.parse)
         payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
         try:
-            return await self._offering_tools(model, self._chat(model, payload, None))
+            return await self._offering_tools(model, self._chat(request, payload, None))
         except ProviderError as error:
             if "/v1/responses" not in str(error):
                 raise

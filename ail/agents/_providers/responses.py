@@ -5,6 +5,9 @@ from ail._data.openai_messages import data_url
 from ail.agents._endings import ProviderError, finish_of
 from ail.agents._http.endpoint import JSON
 from ail.agents._providers.chat_completions import tool_call
+from ail.agents._providers.dialect import Dialect
+
+DIALECT = Dialect("max_output_tokens", effort_object="reasoning")
 
 
 def payload(request: Request, model: str) -> JSON:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from ail._data.errors import ConfigError
+from ail.agents._providers.dialect import Dialect
 
 JSONMode = Literal["json_schema", "json_object", "text"]
 
@@ -12,7 +13,7 @@ class Vendor(NamedTuple):
     name: str
     hosts: tuple[str, ...] = ()
     key_variable: str = ""  # if set, the service needs a key
-    token_limit_field: str = "max_tokens"
+    dialect: Dialect = Dialect()
     json_mode: JSONMode = "json_schema"
     logprobs: bool = True
     # Fields that a tool-calling turn must have when it is sent back, even if they came empty.
@@ -27,19 +28,25 @@ VENDORS = (
         "openai",
         ("api.openai.com",),
         "OPENAI_API_KEY",
-        token_limit_field="max_completion_tokens",
+        Dialect("max_completion_tokens"),
         responses_models=r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])",
     ),
     Vendor(
         "azure",
         ("openai.azure.com", "services.ai.azure.com"),
         "AZURE_OPENAI_API_KEY",
-        token_limit_field="max_completion_tokens",
+        Dialect("max_completion_tokens"),
     ),
     Vendor(
         "deepseek",
         ("api.deepseek.com",),
         "DEEPSEEK_API_KEY",
+        Dialect(
+            efforts=("none", "low", "medium", "high", "xhigh", "max"),
+            thinking_off={"thinking": {"type": "disabled"}},
+            thinking_on={"thinking": {"type": "enabled"}},
+            thinking_models=r"deepseek-(?:reasoner|flash|v4)",
+        ),
         json_mode="json_object",
         logprobs=False,
         echoed_fields=("reasoning_content",),
@@ -48,11 +55,18 @@ VENDORS = (
         "dashscope",
         ("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"),
         "DASHSCOPE_API_KEY",
+        Dialect(
+            effort_models=r"qwen(?:3\.[89]|[4-9])",  # earlier ones have only a budget of tokens
+            thinking_off={"enable_thinking": False},
+            thinking_on={"enable_thinking": True},
+        ),
         json_mode="json_object",
         logprobs=False,
     ),
     Vendor("gemini", ("generativelanguage.googleapis.com",), "GEMINI_API_KEY", logprobs=False),
-    Vendor("openrouter", ("openrouter.ai",), "OPENROUTER_API_KEY"),
+    Vendor(
+        "openrouter", ("openrouter.ai",), "OPENROUTER_API_KEY", Dialect(effort_object="reasoning")
+    ),
     Vendor("ollama", ("localhost:11434", "127.0.0.1:11434")),
     Vendor("vllm"),
     GENERIC,
