@@ -19,11 +19,15 @@ Reader = Callable[[str, bool], T]
 
 @dataclass(slots=True)
 class ClosedQuery(Query[T]):
-    """A query that one prompt asks. `labels` are the possible replies, if they can be listed."""
+    """A query that one prompt asks."""
 
-    labels: Sequence[str]
     # A reply to the prompt, left by a strategy that declined, so that it is not paid for twice.
     first: Reply | None = field(default=None, init=False)
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """The possible replies, if they can be listed."""
+        return ()
 
     def prompt(self) -> str:
         raise NotImplementedError
@@ -37,10 +41,15 @@ class ClosedQuery(Query[T]):
 
 @dataclass(slots=True)
 class YesOrNo(ClosedQuery[bool]):
-    """The affirmative label is first. `frame(True)` is the prompt with its data left blank."""
+    """`frame(True)` is the prompt with its data left blank."""
 
+    words: tuple[str, str]  # for yes, and for no
     frame: Callable[[bool], str]
     reader: Reader[tuple[bool, str]]
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        return self.words
 
     def prompt(self) -> str:
         return self.frame(False)
@@ -74,7 +83,7 @@ async def ask_plainly(
         return query.read(reply.text, was_wary)
 
     request = context.request(query.prompt(), sample=sample, **query.request_options())
-    if query.labels and context.supports("schema"):
+    if "schema" in context.features and query.labels:
         first = first or await context.send(request)
         if first.finish != "stop" or not reading(query.read, first.text, wary):
             request = _held_to_labels(context, query, sample)

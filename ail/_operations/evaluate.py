@@ -107,7 +107,6 @@ class Eval(Operation[Any]):
         query = Scores(
             Text("") if self.is_single else self.criterion,
             self.content.text,
-            labels=(),
             dimensions=self.dimensions,
             schema=self.target.as_object,
             scored=self.scored,

@@ -1,7 +1,7 @@
 """`pick`: one of the caller's options."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ail._data.fencing import fenced
@@ -23,14 +23,14 @@ FORMAT = "Reply with only the number of your chosen option."
 class Choice(ClosedQuery[int]):
     """Which option? The answer is its position, from 0."""
 
-    labels: Sequence[str] = field(init=False)
     options: tuple[str, ...]
-    entries: Sequence[str]  # the options as the model is shown them, with any descriptions
+    entries: tuple[str, ...]  # the options as the model is shown them, with any descriptions
     is_window: bool = False  # a strategy made it, of some or all of the caller's options
     is_final: bool = True  # its winner meets no others
 
-    def __post_init__(self) -> None:
-        self.labels = [str(number) for number in range(1, len(self.options) + 1)]
+    @property
+    def labels(self) -> list[str]:
+        return [str(number) for number in range(1, len(self.options) + 1)]
 
     def inputs(self, listing: str) -> str:
         return sections(("Instruction", self.instruction.text), ("Options", listing))
@@ -42,8 +42,8 @@ class Choice(ClosedQuery[int]):
         return {"items": self.options}
 
     def read(self, reply: str, wary: bool) -> Answer[int]:
-        for shown, option in zip(self.entries, self.options, strict=True):
-            if shown != option:  # a description that is quoted is not a reason
+        if self.entries != self.options:  # a description that is quoted is not a reason
+            for shown, option in zip(self.entries, self.options, strict=True):
                 reply = reply.replace(shown, option)
         return Answer(read_choice(reply, wary, self.options))
 
@@ -66,7 +66,7 @@ class Pick(Operation[T]):
             self.attachments = tuple(files)
 
     def query(self) -> Choice:
-        return Choice(self.question, "", tuple(self.labels), self.entries)
+        return Choice(self.question, "", tuple(self.labels), tuple(self.entries))
 
     async def perform(self, context: OperationContext) -> T:
         query = self.query()

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from ail._operations.base import OperationContext
 from ail._text.prompts import Text
+from ail.agents._base import Feature
 
 T = TypeVar("T")
 
@@ -27,14 +28,23 @@ class Answer(Generic[T]):
     reason: str | None = None
 
 
-# Answers a query, or declines it with None, as it must any kind that it does not know.
-Strategy = Callable[[OperationContext, Query[Any]], Awaitable[Answer[Any] | None]]
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    """A way to answer one `kind` of query, on an agent with the feature that it `needs`, if any.
+
+    `answer` declines by returning None.
+    """
+
+    kind: type[Query[Any]]
+    answer: Callable[[OperationContext, Any], Awaitable[Answer[Any] | None]]
+    needs: Feature | None = None
 
 
 async def offer(context: OperationContext, query: Query[T]) -> Answer[T] | None:
     """The answer of the first strategy that does not decline."""
-    for strategy in context.conversation.settings.strategies:
-        answer: Answer[T] | None = await strategy(context, query)
-        if answer is not None:
-            return answer
+    for each in context.conversation.settings.strategies:
+        if isinstance(query, each.kind) and (each.needs is None or each.needs in context.features):
+            answer: Answer[T] | None = await each.answer(context, query)
+            if answer is not None:
+                return answer
     return None

@@ -2,23 +2,23 @@
 
 import math
 from functools import partial
-from typing import Any
+from operator import itemgetter
 
 from ail._concurrency.execution import gather
 from ail._data.errors import ContextOverflowError
 from ail._operations.base import OperationContext
 from ail._operations.decision import decide
 from ail._operations.pick import Choice
-from ail._operations.queries import Answer, Query
+from ail._operations.queries import Answer
 from ail._operations.windows import self_numbered, window_size
 
 WINDOW = 100
 WEIGHED_WINDOW = 20  # servers report the 20 likeliest tokens
 
 
-async def in_heats(context: OperationContext, query: Query[Any]) -> Answer[int] | None:
+async def in_heats(context: OperationContext, query: Choice) -> Answer[int] | None:
     """Each window is decided as a query of its own, and the winners meet in a further round."""
-    if not isinstance(query, Choice) or query.is_window:
+    if query.is_window:
         return None
     return await _winner(context, query, list(range(len(query.options))), final=True)
 
@@ -32,7 +32,8 @@ async def _winner(
     size = window_size([whole.entries[index] for index in group], largest, smallest=2)
     if len(group) <= size:
         order = self_numbered(group, whole.options)
-        options, entries = tuple(whole.options[i] for i in order), [whole.entries[i] for i in order]
+        shown = itemgetter(*order)
+        options, entries = shown(whole.options), shown(whole.entries)
         window = Choice(whole.instruction, "", options, entries, is_window=True, is_final=final)
         try:
             answer = await decide(context, window)

@@ -33,7 +33,7 @@ async def weigh_choice(context: OperationContext, query: Choice) -> Answer[int] 
 async def _weigh(context: OperationContext, query: Choice, shift: int = 0) -> Labels:
     """Ask with the first `shift` options moved to the end."""
     options = query.options[shift:] + query.options[:shift]
-    entries = [*query.entries[shift:], *query.entries[:shift]]
+    entries = query.entries[shift:] + query.entries[:shift]
     kind, marks = ("number", "123456789") if _is_numbered(options) else ("letter", ascii_uppercase)
     listing = "\n".join(f"{m}. {entry(each)}" for m, each in zip(marks, entries, strict=False))
     frame = f"{query.inputs(listing)}\n[Output Format]\n{FORMAT.replace('number', kind)}"

@@ -11,6 +11,7 @@ from ail._strategies.small_model.evidence import is_small_model, weigh_claim
 
 
 async def weigh_verdict(context: OperationContext, query: YesOrNo) -> Answer[bool] | None:
+    """Declines if the model was not going to write a label, and has no evidence to give."""
     weighed = await weigh_labels(context, query.prompt(), query.labels)
     first = query.first = weighed.reply
     if not weighed.probabilities:

@@ -9,13 +9,13 @@ from ail._concurrency.execution import gather
 from ail._operations.base import OperationContext
 from ail._operations.decision import ClosedQuery, ask_plainly
 from ail._operations.evaluate import Scores
-from ail._operations.queries import Answer, Query
+from ail._operations.queries import Answer
 
 
-async def by_votes(context: OperationContext, query: Query[Any]) -> Answer[Any] | None:
+async def by_votes(context: OperationContext, query: ClosedQuery[Any]) -> Answer[Any] | None:
     """The commonest answer and its share, with one more vote for a tie. Scores are averaged."""
     votes = context.conversation.settings.votes
-    if votes == 1 or not isinstance(query, ClosedQuery):
+    if votes == 1:
         return None
     ask = partial(ask_plainly, context, query, sample=True)
     answers = await gather([partial(ask, None if vote else query.first) for vote in range(votes)])
