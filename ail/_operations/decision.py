@@ -77,7 +77,7 @@ async def ask_plainly(
         wary = not reading(query.read, first.text, False)
         first = None
 
-    def reader(reply: Reply) -> Answer[T]:
+    def reader(reply: Reply) -> "Answer[T]":  # quoted, or each call would evaluate it
         nonlocal wary
         was_wary, wary = wary, False
         return query.read(reply.text, was_wary)
