@@ -16,7 +16,7 @@ class UnreadableError(Exception):
     """A reply has no single meaning. `why` names the frame that tells the model so."""
 
     def __init__(self, why: str, /, **values: object) -> None:
-        super().__init__(say(why, **values) if why.startswith("why_") else why)
+        super().__init__(say(why, **values))
 
 
 def require(extra: str, *modules: str) -> ModuleType:

@@ -61,5 +61,5 @@ IN_FORCE = ContextVar("ail.frames", default=DEFAULT)
 
 
 def say(name: str, /, **values: object) -> str:
-    """The frame of that name that is in force, filled in."""
+    """The frame of that name that is in force, filled in. With no values, it is left a template."""
     return IN_FORCE.get().say(name, **values) if values else IN_FORCE.get().words[name]

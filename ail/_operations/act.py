@@ -16,18 +16,13 @@ from ail._data.errors import ConfigError, ToolError, UnsupportedFeatureError
 from ail._data.fencing import fenced
 from ail._data.messages import JSONSchema, Message, Reply, ToolCall
 from ail._data.results import ActResult, ToolUse, act_result
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.queries import Query, offer
 from ail._text.prompts import instruction, render, sections
 from ail._text.schema import closed_object
 from ail._tools.actions import Intent, read_action, read_native_action
 from ail._tools.tools import Toolbox
-
-FORMAT = (
-    '{"tool": "<name>", "args": {"param": value}}\n'
-    'To answer with no tool: {"answer": "..."}\n'
-    "Raw JSON only."
-)
 
 
 @dataclass(slots=True)
@@ -47,7 +42,7 @@ class _Round(NamedTuple):
 
 class Act(Operation[ActResult]):
     name = "act"
-    role = "You are an autonomous agent. Select the most appropriate tool and call it."
+    role = "act_role"
     prompt: str
 
     def __init__(self, task: str, max_steps: int, values: dict[str, object]) -> None:
@@ -77,7 +72,7 @@ class Act(Operation[ActResult]):
                         raise
                     value, error = None, str(failure)
                 uses.append(ToolUse(intent.tool.name, intent.arguments, value, error))
-                outputs.append(render(value) if error is None else f"Error: {error}")
+                outputs.append(render(value) if error is None else say("tool_error", error=error))
             rounds.append(_Round(reply, decision, outputs))
         return self._result(context, rounds[-1].outputs[-1], uses, rounds, finished=False)
 
@@ -102,11 +97,7 @@ class Act(Operation[ActResult]):
                 )
         if chosen := await offer(context, step(False)):
             return Reply(), chosen.value
-        frame = sections(
-            ("Task", self.prompt),
-            ("Available Tools", toolbox.listing),
-            ("Output Format", FORMAT),
-        )
+        frame = sections(task=self.prompt, tools=toolbox.listing, format=say("act_format"))
         request = context.request(
             frame, schema=_reply_schema(toolbox) if context.supports("schema") else None
         )
@@ -122,7 +113,7 @@ class Act(Operation[ActResult]):
         finished: bool,
     ) -> ActResult:
         if rounds and context.conversation.records:
-            context.entries += (Message("note", sections(("Tool Calls", _log(rounds)))),)
+            context.entries += (Message("note", sections(tool_calls=_log(rounds))),)
         context.record_exchange(self.prompt, text, with_role=False)
         return act_result(text, uses, finished)
 
@@ -166,7 +157,13 @@ def _reply_schema(toolbox: Toolbox) -> JSONSchema | None:
 
 def _log(rounds: list[_Round]) -> str:
     return "\n".join(
-        fenced(f"{intent.tool.name}({render(intent.arguments)}) returned: {output}")
+        fenced(
+            say(
+                "tool_returned",
+                call=f"{intent.tool.name}({render(intent.arguments)})",
+                output=output,
+            )
+        )
         for each in rounds
         for intent, output in zip(each.intents, each.outputs, strict=True)
     )
@@ -189,9 +186,9 @@ def _prompted_turns(done: _Round) -> list[Message]:
     turns = []
     for intent, output in zip(done.intents, done.outputs, strict=True):
         written = render({"tool": intent.tool.name, "args": intent.arguments})
-        result = sections(("Tool Result", fenced(output) or '""'))
+        result = sections(tool_result=fenced(output) or '""')
         turns += [
             Message("assistant", written),
-            Message("user", f"{result}\nCall another tool, or answer."),
+            Message("user", f"{result}\n{say('tool_next')}"),
         ]
     return turns

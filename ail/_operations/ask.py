@@ -1,13 +1,13 @@
 """`ask`: free text."""
 
-from ail._operations.base import ASSISTANT, Operation, OperationContext
+from ail._operations.base import Operation, OperationContext
 from ail._text.prompts import instruction
 from ail._text.text import read_text
 
 
 class Ask(Operation[str]):
     name = "ask"
-    role = ASSISTANT
+    role = "ask_role"
     prompt: str
 
     def __init__(self, prompt: str, values: dict[str, object]) -> None:

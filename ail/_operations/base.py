@@ -16,7 +16,7 @@ from ail._data.errors import (
     ValidationError,
 )
 from ail._data.messages import Attachment, Checkpoint, Message, Reply, Request
-from ail._data.wording import IN_FORCE
+from ail._data.wording import IN_FORCE, say
 from ail._scope import Path, Position, ScopeChange, scope
 from ail._text.prompts import sections
 from ail.agents._base import Emit
@@ -25,14 +25,13 @@ T = TypeVar("T")
 
 RE_ASKS = 2
 QUOTED_CHARS = 2_000
-ASSISTANT = "You are a helpful assistant executing a task as instructed."
 
 
 class Operation(Generic[T]):
     """One call of a verb. Its arguments are checked and rendered when it is made."""
 
     name: ClassVar[str]
-    role: ClassVar[str]
+    role: ClassVar[str]  # here and below, a role is the name of its frame
     attachments: tuple[Attachment, ...] = ()
     # The prompt of an operation that writes content, by which `retry` knows it again.
     prompt: str | None = None
@@ -102,7 +101,7 @@ class OperationContext:
     def opening(self, content: str, role: str = "") -> Message:
         """The user turn. In a context the system text is fixed, so the role line goes here."""
         if self.conversation.settings.system is not None and self.operation.name != "ask":
-            content = f"{role or self.operation.role}\n{content}"
+            content = f"{say(role or self.operation.role)}\n{content}"
         return Message("user", content, self.operation.attachments)
 
     def request(self, content: str, role: str = "", **options: Any) -> Request:
@@ -112,7 +111,7 @@ class OperationContext:
             content = f"{content}\n\n{self.advice}"
         return Request(
             self.operation.name,
-            settings.system or (ASSISTANT if in_context else role or self.operation.role),
+            settings.system or say("ask_role" if in_context else role or self.operation.role),
             (self.opening(content, role),),
             self.history,
             settings.model,
@@ -123,12 +122,12 @@ class OperationContext:
             **options,
         )
 
-    def aside(self, content: str, system: str = ASSISTANT, **options: Any) -> Request:
+    def aside(self, content: str, role: str, **options: Any) -> Request:
         """A request with no history, to measure what the model says without this conversation."""
         turns = (Message("user", content),)
         settings = self.conversation.settings
         options |= {"has_user": settings.user is not None, "generation": settings.generation}
-        return Request(self.operation.name, system, turns, (), settings.model, **options)
+        return Request(self.operation.name, say(role), turns, (), settings.model, **options)
 
     async def send(self, request: Request, emit: Emit | None = None) -> Reply:
         """Make one call. If the history no longer fits, try once more with a summary of it."""
@@ -160,7 +159,7 @@ class OperationContext:
             reply, first = first or await self.send(request), None
             try:
                 if reply.finish == "length":
-                    raise UnreadableError("it was cut off at the length limit, so be briefer")
+                    raise UnreadableError("why_cut_off")
                 result = reader(reply)
             except UnreadableError as error:
                 reason = str(error)
@@ -170,8 +169,8 @@ class OperationContext:
             ActiveSpan("re-ask", "", reason).open().close()
             raw = reply.text or " ".join(f"{c.name}({c.arguments})" for c in reply.tool_calls)
             exchange = (
-                Message("assistant", raw[:QUOTED_CHARS] or "(nothing)"),
-                Message("user", f"That reply cannot be used: {reason}. Reply again as was asked."),
+                Message("assistant", raw[:QUOTED_CHARS] or say("empty_reply")),
+                Message("user", say("re_ask", reason=reason)),
             )
             request = replace(request, turns=request.turns + exchange)
         raise ParseError(
@@ -192,5 +191,5 @@ class OperationContext:
     def record_note(self, inputs: str, result: str) -> None:
         """Keep the result out of the assistant's turns, where a model would learn to copy it."""
         if self.conversation.records:
-            note = f"{inputs}\n{sections(('Result', result))}"
+            note = f"{inputs}\n{sections(result=result)}"
             self.entries += (Message("note", note, self.operation.attachments),)

@@ -6,30 +6,31 @@ from ail._data.errors import ContextOverflowError, UnreadableError
 from ail._data.fencing import fence
 from ail._data.messages import Message, Reply, estimate_tokens
 from ail._data.transcript import Change, State, digest
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._scope import next_path
 from ail._text.prompts import sections
 from ail._text.text import without_reasoning
 
-FORMAT = (
-    "Summarise the conversation briefly, in its own language. Keep every name, number, decision "
-    "and open question."
-)
 SMALLEST_PART = 200
 
 
 class Compact(Operation[str]):
     name = "compact"
-    role = "You are a careful note-taker."
+    role = "compact_role"
 
     def __init__(self, entries: list[Message]) -> None:
-        self.text = "\n".join(f"{entry.role}: {entry.content}" for entry in entries)
+        self.entries = entries
 
     async def perform(self, context: OperationContext) -> str:
-        return await self._summary(context, self.text)
+        named = context.conversation.settings.frames.files_named
+        lines = (
+            f"{e.role}: {named(e.content) if e.attachments else e.content}" for e in self.entries
+        )
+        return await self._summary(context, "\n".join(lines))
 
     async def _summary(self, context: OperationContext, text: str) -> str:
-        frame = sections(("Conversation", fence(text)), ("Output Format", FORMAT))
+        frame = sections(conversation=fence(text), format=say("compact_format"))
         try:
             return await context.read(context.request(frame), _read)
         except ContextOverflowError:
@@ -45,7 +46,7 @@ class Compact(Operation[str]):
 def _read(reply: Reply) -> str:
     summary = without_reasoning(reply.text).strip()
     if not summary:
-        raise UnreadableError("it is empty")
+        raise UnreadableError("why_empty")
     return summary
 
 

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from ail._data.errors import UnreadableError
 from ail._data.messages import Reply, Request
+from ail._data.wording import say
 from ail._operations.base import OperationContext
 from ail._operations.queries import Answer, Query, offer
 from ail._text.phrases import UNKNOWN
+from ail._text.prompts import with_format
 from ail._text.schema import closed_object
 
 T = TypeVar("T")
@@ -29,7 +31,8 @@ class ClosedQuery(Query[T]):
         """The possible replies, if they can be listed."""
         return ()
 
-    def prompt(self) -> str:
+    def prompt(self, format: str = "") -> str:
+        """The inputs, then `format` or else the query's own."""
         raise NotImplementedError
 
     def request_options(self) -> dict[str, Any]:
@@ -41,18 +44,19 @@ class ClosedQuery(Query[T]):
 
 @dataclass(slots=True)
 class YesOrNo(ClosedQuery[bool]):
-    """`frame(True)` is the prompt with its data left blank."""
+    """`inputs(True)` has the data left blank."""
 
     words: tuple[str, str]  # for yes, and for no
-    frame: Callable[[bool], str]
+    inputs: Callable[[bool], str]
+    format: str
     reader: Reader[tuple[bool, str]]
 
     @property
     def labels(self) -> tuple[str, str]:
         return self.words
 
-    def prompt(self) -> str:
-        return self.frame(False)
+    def prompt(self, format: str = "", blank: bool = False) -> str:
+        return with_format(self.inputs(blank), format or self.format)
 
     def read(self, reply: str, wary: bool) -> Answer[bool]:
         holds, reason = self.reader(reply, wary)
@@ -101,8 +105,8 @@ def reading(read: Reader[T], text: str, wary: bool) -> list[T]:
 def _held_to_labels(context: OperationContext, query: ClosedQuery[Any], sample: bool) -> Request:
     answers = [*query.labels, UNKNOWN]
     fields = {"reason": {"type": "string"}, "answer": {"type": "string", "enum": answers}}
-    shape = f'{{"reason": "<in brief>", "answer": {" | ".join(map(json.dumps, answers))}}}'
-    inputs = query.prompt().rpartition("[Output Format]")[0]
-    frame = f"{inputs}[Output Format]\nReturn only JSON: {shape}"
+    brief = json.dumps(say("brief_slot"), ensure_ascii=False)
+    shape = f'{{"reason": {brief}, "answer": {" | ".join(map(json.dumps, answers))}}}'
+    frame = query.prompt(say("json_format", shape=shape))
     schema = closed_object(fields)
     return context.request(frame, schema=schema, sample=sample, **query.request_options())

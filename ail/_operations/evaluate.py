@@ -8,12 +8,13 @@ from typing import Any
 from ail._data.errors import ConfigError, UnreadableError
 from ail._data.fencing import fenced
 from ail._data.patterns import regex
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.decision import ClosedQuery, Reader, decide
 from ail._operations.events import Decided, emit
 from ail._operations.queries import Answer
 from ail._text.conform import NUMERAL, branches, resolve
-from ail._text.prompts import Text, data, instruction, render, sections
+from ail._text.prompts import Text, data, instruction, render, sections, with_format
 from ail._text.reasons import check_reason, given_in, own_words, standing
 from ail._text.schema import target_of
 from ail._text.scores import read_score
@@ -42,22 +43,23 @@ class Scores(ClosedQuery[dict[str, Any]]):
 
     def inputs(self, dimensions: dict[str, str]) -> str:
         return sections(
-            ("Content", self.data or '""'),
-            ("Criterion", self.instruction.text),
-            ("Dimensions", "\n".join(f"- {name}: {text}" for name, text in dimensions.items())),
+            content=self.data or '""',
+            criterion=self.instruction.text,
+            dimensions="\n".join(f"- {name}: {text}" for name, text in dimensions.items()),
         )
 
-    def prompt(self) -> str:
+    def prompt(self, format: str = "") -> str:
         shape = ", ".join(
             f"{json.dumps(name, ensure_ascii=False)}: "
             + (
-                "<score from 0.0 to 1.0>"
+                say("score_slot")
                 if name in self.scored
                 else f"<{json.dumps(field, ensure_ascii=False)}>"
             )
             for name, field in self.fields.items()
         )
-        return f"{self.inputs(self.dimensions)}\n[Output Format]\nReturn only JSON: {{{shape}}}"
+        format = format or say("json_format", shape=f"{{{shape}}}")
+        return with_format(self.inputs(self.dimensions), format)
 
     def request_options(self) -> dict[str, Any]:
         bounded = {
@@ -71,7 +73,7 @@ class Scores(ClosedQuery[dict[str, Any]]):
 
 class Eval(Operation[Any]):
     name = "eval"
-    role = "You are an objective evaluator. Score from 0.0 to 1.0."
+    role = "eval_role"
 
     def __init__(
         self, content: object, criterion: str, type: Any, values: dict[str, object]
@@ -82,7 +84,7 @@ class Eval(Operation[Any]):
         self.is_single = type in (None, float)
         described = {}
         if self.is_single:
-            type = {"score": self.criterion.text or "overall quality"}
+            type = {"score": float}
         if isinstance(type, dict):  # a string in place of a type describes the dimension
             described = {name: text for name, text in type.items() if isinstance(text, str)}
             type = type | dict.fromkeys(described, float)
@@ -104,10 +106,11 @@ class Eval(Operation[Any]):
             built.append((scores, self.target.build(scores)))
             return scores
 
+        only = {"score": self.criterion.text or say("eval_task")}
         query = Scores(
             Text("") if self.is_single else self.criterion,
             self.content.text,
-            dimensions=self.dimensions,
+            dimensions=only if self.is_single else self.dimensions,
             schema=self.target.as_object,
             scored=self.scored,
             fields=self.fields,
@@ -119,7 +122,7 @@ class Eval(Operation[Any]):
         result = result["score"] if self.is_single else result
         emit(Decided(self.name, query, answer, result))
         if context.conversation.records:
-            context.record_note(query.inputs(self.dimensions), fenced(render(result)))
+            context.record_note(query.inputs(query.dimensions), fenced(render(result)))
         return result
 
     def _read(self, reply: str) -> dict[str, Any]:
@@ -137,17 +140,17 @@ class Eval(Operation[Any]):
                 or len(lines) != len(dict(lines))
                 or standing(text.lower()) != text.lower()
             ):
-                raise UnreadableError("it must give one score for each dimension, as JSON")
+                raise UnreadableError("why_not_all_scores")
             scores = self.target.as_data.build(dict(lines))
         for words in (_JSON.sub("", short_answer(reply)), *remarks):
             check_reason(own_words(folded(words)), False)
         if missing := [name for name in self.scored if name not in scores]:
-            raise UnreadableError(f"it gives no score for `{missing[0]}`")
+            raise UnreadableError("why_no_score", name=missing[0])
         scales = [
             str(top) for n, top in scores.items() if n not in self.fields and _SCALE.search(n)
         ]
         if any(abs(float(number)) > 1 for number in NUMERAL.findall(" ".join(scales))):
-            raise UnreadableError("scores run from 0.0 to 1.0")
+            raise UnreadableError("why_scale")
         self._check_range(scores, self.fields)
         return scores
 
@@ -160,7 +163,7 @@ class Eval(Operation[Any]):
                     self._check_range(score, option.get("properties", {}))
             elif _is_score(fields[name]) and NUMERAL.fullmatch(str(score)):
                 if not 0 <= float(score) <= 1:
-                    raise UnreadableError(f"`{name}` is {score}, and scores run from 0.0 to 1.0")
+                    raise UnreadableError("why_off_scale", name=name, score=score)
 
     def _from_json(self, reply: str) -> dict[str, Any]:
         try:

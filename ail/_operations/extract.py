@@ -6,6 +6,7 @@ from typing import Any
 
 from ail._data.fencing import fenced
 from ail._data.proxy import resolved
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.queries import Query, offer
 from ail._operations.sort import Sort
@@ -13,9 +14,6 @@ from ail._text.phrases import NULL_TEXT
 from ail._text.prompts import Text, data, instruction, render, sections
 from ail._text.schema import OutputSchema, Sorted, target_of
 from ail._text.typed import read_typed
-
-FORMAT = "Return only a valid JSON object matching the schema. Raw JSON, no markdown."
-DEFAULT_TASK = "Extract the data that the schema describes."
 
 
 def extraction(text: object, type: Any, hint: str, values: dict[str, object]) -> Operation[Any]:
@@ -37,7 +35,7 @@ class Extraction(Query[Any]):
 
 class Extract(Operation[Any]):
     name = "extract"
-    role = "You are a precise data extractor. Return valid JSON only."
+    role = "extract_role"
     prompt: str
 
     def __init__(self, text: object, type: Any, hint: Text) -> None:
@@ -45,15 +43,16 @@ class Extract(Operation[Any]):
         self.source = data(text, hint.attachments)
         self.hint = hint
         self.attachments = self.source.attachments
-        self.prompt = sections(
-            ("Source Text", self.source.text or '""'),
-            ("Extraction Task", hint.text or DEFAULT_TASK),
-        )
+        self.prompt = f"{self.source.text}\0{hint.text}"
+
+    def _inputs(self) -> str:
+        task = self.hint.text or say("extract_task")
+        return sections(source=self.source.text or '""', extraction=task)
 
     async def perform(self, context: OperationContext) -> Any:
         value = await self._value(context)
         if context.conversation.records:
-            context.record_note(self.prompt, fenced(render(value)))
+            context.record_note(self._inputs(), fenced(render(value)))
         return value
 
     async def _value(self, context: OperationContext) -> Any:
@@ -62,7 +61,7 @@ class Extract(Operation[Any]):
         if answer := await offer(context, query):
             return answer.value
         constrained = "schema" in features
-        frame = f"{self.prompt}\n{output_sections(target, constrained)}"
+        frame = f"{self._inputs()}\n{output_sections(target, constrained)}"
         reply = await context.send(request := context.request(frame, schema=target.as_object))
         # An agent may have learnt only from that reply what its server can do.
         if context.features != features and (answer := await offer(context, query)):
@@ -80,4 +79,4 @@ class Extract(Operation[Any]):
 def output_sections(target: OutputSchema, constrained: bool) -> str:
     """The end of the frame. A constrained reply is an object, so that schema is the one shown."""
     schema = target.object_text if constrained else target.text
-    return f"[Target Schema]\n{schema}\n[Output Format]\n{FORMAT}"
+    return sections(schema=schema, format=say("extract_format"))

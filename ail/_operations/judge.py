@@ -1,34 +1,32 @@
 """`judge`: true or false."""
 
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.decision import YesOrNo, decide
 from ail._operations.events import Decided, emit
 from ail._text.prompts import instruction
 from ail._text.verdicts import read_truth
 
-FORMAT = "Reply with only: true or false\nNo explanation. No punctuation. Lowercase only."
-
 
 class Judge(Operation[bool]):
     name = "judge"
-    role = "You are a precise evaluator. You must respond with a single boolean value."
+    role = "judge_role"
 
     def __init__(self, condition: str, values: dict[str, object]) -> None:
         self.condition = instruction("condition", condition, values)
         self.attachments = self.condition.attachments
 
     async def perform(self, context: OperationContext) -> bool:
-        query = YesOrNo(self.condition, "", ("true", "false"), self._frame, self._read)
+        labels, format = ("true", "false"), say("judge_format")
+        query = YesOrNo(self.condition, "", labels, self._inputs, format, self._read)
         answer = await decide(context, query)
         emit(Decided(self.name, query, answer, answer.value))
-        context.record_note(
-            f"[Condition]\n{self.condition.text}", "true" if answer.value else "false"
-        )
+        context.record_note(self._inputs(False), "true" if answer.value else "false")
         return answer.value
 
-    def _frame(self, blank: bool) -> str:
+    def _inputs(self, blank: bool) -> str:
         condition = self.condition.blank if blank else self.condition.text
-        return f"[Condition]\n{condition}\n[Output Format]\n{FORMAT}"
+        return f"[{say('condition_header')}]\n{condition}"
 
     def _read(self, reply: str, wary: bool) -> tuple[bool, str]:
         return read_truth(reply, wary, self.condition.text), ""

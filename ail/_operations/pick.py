@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ail._data.fencing import fenced
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.decision import ClosedQuery, decide
 from ail._operations.events import Decided, emit
@@ -12,11 +13,9 @@ from ail._operations.options import options_in
 from ail._operations.queries import Answer
 from ail._operations.windows import numbered, render_items
 from ail._text.choices import read_choice
-from ail._text.prompts import instruction, render, sections
+from ail._text.prompts import instruction, render, sections, with_format
 
 T = TypeVar("T")
-
-FORMAT = "Reply with only the number of your chosen option."
 
 
 @dataclass(slots=True)
@@ -33,10 +32,10 @@ class Choice(ClosedQuery[int]):
         return [str(number) for number in range(1, len(self.options) + 1)]
 
     def inputs(self, listing: str) -> str:
-        return sections(("Instruction", self.instruction.text), ("Options", listing))
+        return sections(instruction=self.instruction.text, options=listing)
 
-    def prompt(self) -> str:
-        return f"{self.inputs(numbered(self.entries))}\n[Output Format]\n{FORMAT}"
+    def prompt(self, format: str = "") -> str:
+        return with_format(self.inputs(numbered(self.entries)), format or say("pick_format"))
 
     def request_options(self) -> dict[str, Any]:
         return {"items": self.options}
@@ -50,7 +49,7 @@ class Choice(ClosedQuery[int]):
 
 class Pick(Operation[T]):
     name = "pick"
-    role = "You are a decision-making assistant. Select exactly one option."
+    role = "pick_role"
 
     def __init__(self, question: str, options: Iterable[T], values: dict[str, object]) -> None:
         self.options: list[T]

@@ -9,6 +9,7 @@ from ail._concurrency.execution import gather
 from ail._data.errors import ParseError, UnreadableError
 from ail._data.messages import Reply
 from ail._data.patterns import regex
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.windows import numbered, render_items, self_numbered, window_size
 from ail._text.prompts import Text, sections
@@ -17,25 +18,26 @@ from ail._text.text import half_width, short_answer
 from ail._text.typed import read_typed
 
 WINDOW = 20
-FORMAT = "Return only a JSON array of the item numbers in sorted order, each exactly once."
 _BARE_ORDER = regex(r"\d{1,6}(?:[\s,、>]+\d{1,6})+[.。]?")
 
 
 class Sort(Operation[list[Any]]):
     name = "sort"
-    role = "You are a precise data extractor. Return valid JSON only."
+    role = "extract_role"
 
     def __init__(self, items: Iterable[Any], hint: Text) -> None:
         self.items = list(items)
         self.labels, self.attachments = render_items(self.items, hint.attachments)
-        self.task = hint.text or "Sort the items, the most important first."
+        self.hint = hint.text
+
+    @property
+    def task(self) -> str:
+        return self.hint or say("sort_task")
 
     async def perform(self, context: OperationContext) -> list[Any]:
         order = await self._sorted(context, list(range(len(self.items))))
         if context.conversation.records:
-            inputs = sections(
-                ("Source Text", numbered(self.labels)), ("Extraction Task", self.task)
-            )
+            inputs = sections(source=numbered(self.labels), extraction=self.task)
             context.record_note(inputs, str([index + 1 for index in order]))
         return [self.items[index] for index in order]
 
@@ -66,11 +68,7 @@ class Sort(Operation[list[Any]]):
             return window
         size, window = len(window), self_numbered(window, self.labels)
         labels = [self.labels[index] for index in window]
-        frame = sections(
-            ("Source Text", numbered(labels)),
-            ("Extraction Task", self.task),
-            ("Output Format", FORMAT),
-        )
+        frame = sections(source=numbered(labels), extraction=self.task, format=say("sort_format"))
         item = {"type": "integer", "enum": list(range(1, size + 1))}
         array = {"type": "array", "items": item, "minItems": size, "maxItems": size}
         schema = {"type": "object", "properties": {"value": array}, "required": ["value"]}
@@ -79,10 +77,10 @@ class Sort(Operation[list[Any]]):
         def read(reply: Reply) -> list[int]:
             numbers = _numbers(reply.text)
             if not all(1 <= number <= size for number in numbers):
-                raise UnreadableError(f"the item numbers run from 1 to {size}")
+                raise UnreadableError("why_no_such_item", most=size)
             leaders[:] = [window[number - 1] for number in dict.fromkeys(numbers)]
             if not len(numbers) == len(leaders) == size:
-                raise UnreadableError(f"each number from 1 to {size} must appear exactly once")
+                raise UnreadableError("why_not_each_once", most=size)
             return leaders
 
         try:

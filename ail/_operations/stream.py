@@ -123,9 +123,11 @@ class TextStream(Ask):
     async def perform(self, context: OperationContext) -> str:
         answer = _Answer(self.put)
         reply = await context.send(context.request(self.prompt), answer.feed)
+        if reply.finish == "length":
+            raise ParseError(
+                "The streamed reply is incomplete: it was cut off at the length limit.", reply.text
+            )
         try:
-            if reply.finish == "length":
-                raise UnreadableError("it was cut off at the length limit")
             text = read_text(reply.text)
         except UnreadableError as error:
             raise ParseError(f"The streamed reply is incomplete: {error}.", reply.text) from None

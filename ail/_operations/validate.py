@@ -4,21 +4,20 @@ from contextlib import suppress
 
 from ail._data.errors import UnreadableError, ValidationError
 from ail._data.proxy import resolved
+from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.decision import YesOrNo, decide
 from ail._operations.events import Decided, emit
-from ail._text.prompts import BLANK, data, instruction, sections
+from ail._text.prompts import data, instruction, sections, with_format
 from ail._text.text import short_answer
 from ail._text.verdicts import read_outcome
 
-FORMAT = "Line 1: pass or fail\nLine 2: one-sentence reason (required on fail)"
-WHY = "The content fails the condition. Say why, in one short sentence."
 REASON_TOKENS = 80
 
 
 class Validate(Operation[None]):
     name = "validate"
-    role = "You are a strict content validator."
+    role = "validate_role"
 
     def __init__(self, content: object, condition: str, values: dict[str, object]) -> None:
         self.given = resolved(content)
@@ -28,26 +27,24 @@ class Validate(Operation[None]):
 
     async def perform(self, context: OperationContext) -> None:
         content = self.content.text or '""'
-        query = YesOrNo(self.condition, content, ("pass", "fail"), self._frame, read_outcome)
+        labels, format = ("pass", "fail"), say("validate_format")
+        query = YesOrNo(self.condition, content, labels, self._inputs, format, read_outcome)
         answer = await decide(context, query)
         emit(Decided(self.name, query, answer, answer.value))
         if answer.value:
             return context.record_note(self._inputs(False), "pass")
         reason = await self._explanation(context) if answer.reason is None else answer.reason
-        unmet = f"The content does not meet the condition: {self.condition.text}"
+        unmet = say("unmet", condition=self.condition.text)
         raise ValidationError(reason or unmet, self.given)
 
     def _inputs(self, blank: bool) -> str:
-        content = BLANK if blank else self.content.text or '""'
-        return sections(("Content", content), ("Condition", self.condition.text))
-
-    def _frame(self, blank: bool) -> str:
-        return f"{self._inputs(blank)}\n[Output Format]\n{FORMAT}"
+        content = say("blank") if blank else self.content.text or '""'
+        return sections(content=content, condition=self.condition.text)
 
     async def _explanation(self, context: OperationContext) -> str:
         """The reason for a verdict that came with none. Empty if the model has no clear one."""
         request = context.request(
-            f"{self._inputs(False)}\n[Output Format]\n{WHY}", max_tokens=REASON_TOKENS
+            with_format(self._inputs(False), say("explain_format")), max_tokens=REASON_TOKENS
         )
         reply = await context.send(request)
         try:

@@ -7,17 +7,18 @@ from typing import Any
 from ail._concurrency.execution import gather
 from ail._data.errors import UnreadableError
 from ail._data.patterns import regex
+from ail._data.wording import say
 from ail._operations.base import OperationContext
 from ail._operations.evaluate import Scores
 from ail._operations.queries import Answer
 from ail._strategies.labels import weigh_labels
 from ail._strategies.small_model.claims import Claim
 from ail._strategies.small_model.evidence import weigh_claim
+from ail._text.prompts import with_format
 from ail._text.reasons import check_reason, own_words
 from ail._text.text import folded
 
 GRADES = "01234"
-GRADE_FORMAT = "Reply with only one digit, from 0 (not at all) to 4 (completely)."
 _SENTENCE = regex(r"^(?:It|The|This) |[.?!。？！]$")
 
 
@@ -35,15 +36,15 @@ async def weigh_scores(context: OperationContext, query: Scores) -> Answer[dict[
 
 
 async def _expected_score(context: OperationContext, query: Scores, name: str) -> float | None:
-    frame = f"{query.inputs({name: query.dimensions[name]})}\n[Output Format]\n{GRADE_FORMAT}"
-    grades = await weigh_labels(context, frame, GRADES, role="You are an objective evaluator.")
+    frame = with_format(query.inputs({name: query.dimensions[name]}), say("grade_format"))
+    grades = await weigh_labels(context, frame, GRADES, role="grade_role")
     is_grade = grades.on_format and _is_plain_grade(folded(grades.reply.text))
     if is_grade and (max(grades.probabilities) >= 0.5 or not context.supports("scoring")):
         return round(sum(g * p for g, p in enumerate(grades.probabilities)) / (len(GRADES) - 1), 4)
     if context.operation.attachments or not context.supports("scoring"):
         return None
     quality = query.dimensions[name]
-    claim = quality if _SENTENCE.search(quality) else f"The text shows {quality}."
+    claim = quality if _SENTENCE.search(quality) else say("small_shows", quality=quality)
     claim = f"{claim} {query.instruction.text}".strip()
     return round(await weigh_claim(context, Claim(claim, query.data)), 4)
 

@@ -7,13 +7,15 @@ from statistics import fmean
 from string import ascii_uppercase
 
 from ail._concurrency.execution import gather
+from ail._data.wording import say
 from ail._operations.base import OperationContext
-from ail._operations.pick import FORMAT, Choice
+from ail._operations.pick import Choice
 from ail._operations.queries import Answer
 from ail._operations.windows import entry
 from ail._strategies.calibration import FITTED
 from ail._strategies.labels import Labels, agrees, softmax, weigh_labels
 from ail._strategies.small_model.likelihood import option_scores
+from ail._text.prompts import with_format
 from ail._text.reasons import check_reason, own_words
 from ail._text.text import folded
 
@@ -34,9 +36,12 @@ async def _weigh(context: OperationContext, query: Choice, shift: int = 0) -> La
     """Ask with the first `shift` options moved to the end."""
     options = query.options[shift:] + query.options[:shift]
     entries = query.entries[shift:] + query.entries[:shift]
-    kind, marks = ("number", "123456789") if _is_numbered(options) else ("letter", ascii_uppercase)
+    by_number = _is_numbered(options)
+    marks = "123456789" if by_number else ascii_uppercase
     listing = "\n".join(f"{m}. {entry(each)}" for m, each in zip(marks, entries, strict=False))
-    frame = f"{query.inputs(listing)}\n[Output Format]\n{FORMAT.replace('number', kind)}"
+    frame = with_format(
+        query.inputs(listing), say("pick_format" if by_number else "pick_letter_format")
+    )
     return await weigh_labels(context, frame, marks[: len(options)], items=options)
 
 

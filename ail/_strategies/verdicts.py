@@ -35,7 +35,7 @@ async def weigh_verdict(context: OperationContext, query: YesOrNo) -> Answer[boo
 
 async def _less_the_lean(context: OperationContext, query: YesOrNo, reply: Reply) -> float:
     """The chance of a narrow yes, less the model's readiness to say yes to anything."""
-    blank = context.aside(query.frame(True), context.operation.role, choices=query.labels)
+    blank = context.aside(query.prompt(blank=True), context.operation.role, choices=query.labels)
     lean = await log_odds_of(context, blank)
     # A model that says no to a blank, or is sure about it, has understood it. That is no bias.
     bias = lean if 0 < lean < FITTED.sure else 0

@@ -13,11 +13,9 @@ from ail._data.errors import ConfigError
 from ail._data.fencing import fence, fenced, has_structure
 from ail._data.messages import Attachment
 from ail._data.proxy import ResultProxy, resolved
-from ail._data.wording import FILE_MARK, PLACEHOLDER, say
-from ail._data.wording import substitute as substitute
+from ail._data.wording import FILE_MARK, IN_FORCE, PLACEHOLDER, say, substitute
 from ail._text.tables import cells, library_of, text_of, whole
 
-BLANK = "N/A"
 OMITTED: Any = object()
 
 
@@ -186,6 +184,10 @@ def _slots_of(kind: type) -> list[str]:
     return [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
 
 
-def sections(*parts: tuple[str, str]) -> str:
-    """The specification's layout: each body under its `[Header]`. Empty ones are left out."""
-    return "\n".join([f"[{header}]\n{body}" for header, body in parts if body])
+def sections(**bodies: str) -> str:
+    """Each body under its header, in the frames that are in force."""
+    return IN_FORCE.get().sections(**bodies)
+
+
+def with_format(inputs: str, format: str) -> str:
+    return f"{inputs}\n{sections(format=format)}"

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from ail._data.patterns import regex
-from ail._text.prompts import Text, substitute
+from ail._data.wording import say, substitute
+from ail._text.prompts import Text
 
 _LABEL = r"[^\W\d]\w{0,15}[:：]\s*"
 _DANGLING_LABEL = regex(rf"(?:^|(?<=[.?!。？\n])) *{_LABEL}$")
@@ -45,7 +46,7 @@ def _around(before: str, data: str, after: str) -> Claim:
     head, tail = (before[:-1], after[1:]) if is_quoted else (before, after)
     in_sentence = head.rstrip(" ")[-1:].isalnum() or (not head and tail.lstrip(" ")[:1].islower())
     if in_sentence:
-        statement = f"{head}the text{tail}"
+        statement = f"{head}{say('small_subject')}{tail}"
     else:
         statement = f"{_DANGLING_LABEL.sub('', head).rstrip(':： ' + chr(10))} {tail.lstrip('. ')}"
     if not statement.strip():

@@ -5,6 +5,7 @@ from typing import Any
 
 from ail._data.errors import UnreadableError
 from ail._data.messages import JSONSchema, Reply
+from ail._data.wording import say
 from ail._operations.base import OperationContext
 from ail._operations.extract import Extraction
 from ail._operations.queries import Answer
@@ -14,11 +15,6 @@ from ail._text.conform import Source, branches, resolve
 from ail._text.escapes import with_copied_backslashes
 from ail._text.loose_json import find_json
 
-PLAIN = '{hint}\nExtract as JSON: {wanted}\n\nText: "{source}"'
-# Optional fields are kept only if they are found in the source, so they must be its own words.
-VERBATIM = (
-    'Text: "{source}"\n\n{hint}\nCopy the words of the text that give these, as JSON: {wanted}'
-)
 OUTLINED_LEVELS = 3
 _NULLABLE_TEXT = [{"type": "string"}, {"type": "null"}]
 
@@ -40,14 +36,15 @@ async def by_copying(context: OperationContext, query: Extraction) -> Answer[Any
     def read(reply: Reply) -> Any:
         values, _ = find_json(with_copied_backslashes(reply.text, source))
         if len(values) != 1 or not isinstance(values[0], dict):
-            raise UnreadableError("it is not one JSON object")
+            raise UnreadableError("why_not_one_object")
         data = fields.sifted(values[0]) if fields else values[0]
         if wrap and list(data) != ["value"]:
-            raise UnreadableError('it must be {"value": ...}')
+            raise UnreadableError("why_unwrapped")
         return target.build(data["value"] if wrap else data, Source(source))
 
     wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
-    frame = (VERBATIM if fields else PLAIN).format(source=source, hint=hint, wanted=wanted)
+    # Optional fields are kept only if they are found in the source, so they must be its own words.
+    frame = say("small_copy" if fields else "small_extract", data=source, hint=hint, fields=wanted)
     request = context.request(frame.lstrip(), schema=schema)
     return Answer(await context.read(request, read, None if wanted else Reply("{}")))
 
@@ -59,9 +56,9 @@ def _outline(fields: JSONSchema, root: JSONSchema, levels: int = OUTLINED_LEVELS
         notes = [field.get("description")]
         for option in branches(resolve(field, root), root):
             option = resolve(option.get("items", option), root)
-            notes.append(" or ".join(map(str, option.get("enum", ()))))
+            notes.append(say("small_or").join(map(str, option.get("enum", ()))))
             if option.get("type") == "object" and "properties" not in option:
-                notes.append("each name in the text, with its value")
+                notes.append(say("small_any_names"))
             if levels > 1:
                 notes.append(_outline(option.get("properties", {}), root, levels - 1))
         entries.append(" ".join([name, *(f"({note})" for note in notes if note)]))
@@ -83,7 +80,7 @@ class OptionalFields:
     async def weighed(
         cls, context: OperationContext, source: str, names: list[str]
     ) -> "OptionalFields":
-        statements = [f"The text mentions the {name.replace('_', ' ')}." for name in names]
+        statements = [say("small_mentions", field=name.replace("_", " ")) for name in names]
         scores = zip(names, await as_descriptions(context, statements, source), strict=True)
         return cls(source, {name: own - neutral for name, (own, neutral) in scores})
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from ail._data.wording import say
 from ail._operations.base import OperationContext
 from ail._strategies.calibration import FITTED
 from ail._strategies.small_model.claims import claim_in
-from ail._text.prompts import BLANK, Text
+from ail._text.prompts import Text
 
-PREFILL = "Answer: "
 SCORED_CHARS = 400
 
 
@@ -18,12 +18,13 @@ async def option_scores(
     """Each option's log-probability as the answer, less what it would have with the data blank."""
     choices = tuple(map(_in_words, labels))
     claim = claim_in(question)
-    blank = f"{claim.statement} {BLANK}" if claim.data else BLANK
-    asked = context.request(question.text, choices=choices, prefill=PREFILL)
+    blank = f"{claim.statement} {say('blank')}" if claim.data else say("blank")
+    prefill = say("small_answer")
+    asked = context.request(question.text, choices=choices, prefill=prefill)
     scores = (await context.send(asked)).logprobs
     priors = (
         await context.send(
-            context.aside(blank, context.operation.role, choices=choices, prefill=PREFILL)
+            context.aside(blank, context.operation.role, choices=choices, prefill=prefill)
         )
     ).logprobs
     weight = FITTED.prior_weight if max(map(len, choices)) <= FITTED.short_label else 1.0

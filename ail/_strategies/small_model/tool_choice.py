@@ -1,7 +1,8 @@
 """How `act` asks a model that is small, or has no native tools."""
 
+from ail._data.wording import say
 from ail._operations.act import NextStep
-from ail._operations.base import ASSISTANT, OperationContext
+from ail._operations.base import OperationContext
 from ail._operations.decision import decide
 from ail._operations.pick import Pick
 from ail._operations.queries import Answer
@@ -27,25 +28,19 @@ async def _choose(
     context: OperationContext, task: Text, toolbox: Toolbox, log: str
 ) -> str | list[Intent]:
     """Three small questions in place of one large one: which tool, whether to use it, and how."""
-    situation = sections(("Task", task.text), ("Tool Calls So Far", log)) if log else task.text
+    situation = sections(task=task.text, calls_so_far=log) if log else task.text
     summaries = [_summary(tool) for tool in toolbox.tools]
-    pick = Pick(
-        "Which tool should be used for this request? {task}", summaries, {"task": situation}
-    )
+    pick = Pick(say("small_which_tool"), summaries, {"task": situation})
     index = (await decide(context.on_behalf_of(pick), pick.query())).value
     tool = toolbox.tools[index]
     if not await _is_needed(context, situation, summaries[index], bool(log)):
         # Left to itself, a small model writes on until it is cut off.
-        brief = "\n\nAnswer in one short sentence." if await is_small_model(context) else ""
-        request = context.request(situation + brief, ASSISTANT)
+        brief = f"\n\n{say('small_be_brief')}" if await is_small_model(context) else ""
+        request = context.request(situation + brief, "ask_role")
         return await context.read(request, lambda reply: read_answer(reply.text, toolbox))
     if not tool.spec.parameters.get("properties"):
         return [intent_of(tool.name, None, toolbox)]
-    frame = sections(
-        ("Tool", tool.listing),
-        ("Task", situation),
-        ("Output Format", "The tool's arguments, as JSON."),
-    )
+    frame = sections(tool=tool.listing, task=situation, format=say("small_arguments_format"))
     request = context.request(frame, schema=tool.spec.parameters)
     return [
         await context.read(
@@ -61,9 +56,7 @@ def _summary(tool: Tool) -> str:
 async def _is_needed(
     context: OperationContext, situation: str, summary: str, has_called: bool
 ) -> bool:
-    question = (
-        f"{situation}\n\nA tool can do this: {summary}\nShould it be called next? Answer Yes or No."
-    )
+    question = say("small_is_tool_next", task=situation, tool=summary)
     labels = await weigh_labels(context, question, ("Yes", "No"))
     if labels.is_confident:
         return labels.best == 0
