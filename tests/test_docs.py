@@ -40,6 +40,7 @@ SCRIPTS = {
     "blocks": {
         "ask": lambda call: "Sleep your way to Vienna." if "Rejected" in call.prompt else "Vienna",
         "validate": ["It does not mention sleep.", True],
+        "act": [("refund", {"amount": 500}), "That needs a manager."],
     },
     "agents": {"act": ("math_add", {"a": 2, "b": 3})},
     "services": {"ask": "Hello there", "extract": {"name": "Ada", "age": 36}},

@@ -88,7 +88,9 @@ def open_conversation(engine: Engine, system: str, model: str, options: Options)
         )
     is_again = (outer.id, outer.settings.user) == (id, settings.user) and state is not EMPTY
     preface = outer.preface if is_again else state.entries
-    return engine.stored_conversation(settings, check_name("id", id), preface)
+    return engine.stored_conversation(
+        replace(settings, stored_id=check_name("id", id)), id, preface
+    )
 
 
 def _merged(engine: Engine, system: list[str], model: str, options: Mapping[str, Any]) -> Settings:

@@ -223,7 +223,8 @@ class Map:
         raise outcome.error
 
     async def _top_up(self) -> None:
-        patience = time.monotonic() + SOURCE_SECONDS
+        # In a journal, the order of the source's calls and the reader's must not depend on timing.
+        patience = math.inf if scope().journal else time.monotonic() + SOURCE_SECONDS
         while self._items is not None and self._outstanding < self._work.window:
             if self._feed.ready and time.monotonic() > patience:
                 return

@@ -12,6 +12,7 @@ from ail._blocks.frames.replay import Jump, NotRepeatableError
 from ail._calls.tracing.spans import ActiveSpan
 from ail._concurrency.execution import Driver, in_place
 from ail._conversation.attempt import Attempt, Feedback
+from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.erasure import began
 from ail._data.errors import ConfigError, ValidationError
 from ail._data.tracebacks import shorten, shortened
@@ -46,7 +47,10 @@ class _Run:
         self.left -= 1
         path = (*self.path, self.left)
         self.attempt = Attempt(path, self.feedback, can_wait)
-        self._change = ScopeChange(attempt=self.attempt, position=Position(path), began=began())
+        self._delivery = delivery = Delivery(new_block())
+        self._change = ScopeChange(
+            attempt=self.attempt, position=Position(path), began=began(), delivery=delivery
+        )
         self._span = ActiveSpan("block", f"retry, attempt {self._most - self.left}").open()
 
     async def end(self, error: BaseException | None) -> bool:
@@ -61,7 +65,12 @@ class _Run:
             self.finished = not self.left
         else:
             self.finished = True
-            await attempt.accept()
+            try:
+                await attempt.accept()
+            except BaseException:
+                self._delivery.end(has_arrived=False)
+                raise
+        self._delivery.end(has_arrived=True)
         return not self.finished
 
 

@@ -60,7 +60,7 @@ class Timeout(SharedBlock):
 class _Entry:
     def __init__(self, seconds: float) -> None:
         self.outer = outer = DEADLINE.get()
-        self.own = own = Deadline(time.monotonic() + seconds, seconds)
+        self.own = own = Deadline(time.monotonic() + seconds, seconds, outer=outer)
         self.in_force = own if outer is None or own.at < outer.at else outer
         self.scope: anyio.CancelScope | None = None
         self.span = ActiveSpan("block", f"timeout {seconds:g} s").open()

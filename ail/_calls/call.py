@@ -30,6 +30,7 @@ class Call:
     emit: Emit | None = field(default=None, repr=False)
     # Gives what else tells it apart from a job's other calls.
     particulars: Callable[[], object] = field(default=list, repr=False)
+    is_skill: bool = field(default=False, repr=False)
 
     @property
     def user(self) -> str | None:

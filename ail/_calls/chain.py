@@ -35,7 +35,7 @@ def _journalled(is_after_hooks: bool, call: Call, proceed: Handler) -> Awaitable
     journal = scope().journal
     if journal is None or is_after_hooks != (journal.knows_requests and call.kind == "model"):
         return proceed(call)
-    step: Awaitable[Any] = journal.step(call, partial(proceed, call))
+    step: Awaitable[Any] = journal.step(call, proceed)
     return step
 
 

@@ -37,7 +37,9 @@ def journalled(settings: Callable[[], Settings], function: F, name: str) -> F:
     @functools.wraps(function)
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
         journal, action = scope().journal, functools.partial(function, *args, **kwargs)
-        return await (action() if journal is None else journal.step(call_of(args, kwargs), action))
+        return await (
+            action() if journal is None else journal.step(call_of(args, kwargs), lambda _: action())
+        )
 
     wrapper = awaiting if is_async(function) else blocking
     setattr(wrapper, HELD_MARK, held)

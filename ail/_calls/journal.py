@@ -5,10 +5,12 @@ branches and re-asks replay to where they belong. Entries are stored, so their f
 """
 
 import builtins
+import inspect
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from ail._calls.call import Call
@@ -36,6 +38,7 @@ Entry = dict[str, Any]
 Changes = dict[str, Entry | None]
 
 SPARE = "spare "  # starts the key of an entry that is found by its call, since its place is gone
+FAILED = "failed "  # starts the key that marks the place of a call to be made again
 FORMER_RUN = "former run"  # the key of the id from which format 1 made an item's idempotency keys
 LAST_FAILURE = "last failure"
 # These say that a step was not made, or not as the next try would make it.
@@ -81,8 +84,22 @@ class Step:
     def is_made(self) -> bool:
         return "value" in self.entry or "error" in self.entry
 
+    def noting_pieces(self) -> Call:
+        """The call. A stream's pieces are kept, since its reader may make a call for each."""
+        if (emit := self.call.emit) is None:
+            return self.call
+
+        def note(piece: str) -> None:
+            self.entry.setdefault("pieces", []).append(piece)
+            emit(piece)
+
+        return replace(self.call, emit=note)
+
     def replay(self) -> Any:
         if "error" not in self.entry:
+            for piece in self.entry.get("pieces", ()):
+                if self.call.emit is not None:
+                    self.call.emit(piece)
             return (reply_from_data if self.is_model else codec.decode)(self.entry["value"])
         error = error_from_data(self.entry["error"])
         self.raised = None if isinstance(error, ConfigError) else error
@@ -125,7 +142,7 @@ class Journal:
         """Note that an operation's replies led to `error`."""
         self._blamed.append((error, operation))
 
-    async def step(self, call: Call, action: Callable[[], Awaitable[T]]) -> T:
+    async def step(self, call: Call, action: Callable[[Call], Awaitable[T]]) -> T:
         """The call's result: from the journal, or else from `action`, once it is stored."""
         step = self._find(call)
         if not step.is_made and step.is_model:
@@ -136,7 +153,7 @@ class Journal:
             return value
         await wait(self._permit(step))
         with self._making(step) as store:
-            stored = store(value := await action())
+            stored = store(value := await action(step.noting_pieces()))
         await wait(stored)
         return value
 
@@ -150,6 +167,22 @@ class Journal:
             stored = store(value := action())
         block_on(stored)
         return value
+
+    def seen_through(self, function: Callable[[], Any]) -> Any:
+        """Call the running step's blocking function, and keep its value even if no one waits."""
+        step: Step = scope().step
+        key = "returned " + codec.fingerprint(step.key, step.content)
+        if key in self._entries:
+            return codec.decode(self._entries[key]["value"])
+        self.lease.hold()
+        try:
+            self._require_live()
+            if not inspect.isawaitable(value := function()):
+                with suppress(ConfigError):  # the step itself reports that
+                    self.lease.write({key: {"value": codec.encode(value)}})
+            return value
+        finally:
+            self.lease.drop()
 
     def _find(self, call: Call) -> Step:
         step = Step(call)
@@ -184,6 +217,8 @@ class Journal:
         return False
 
     def _spare_for(self, step: Step) -> Entry | None:
+        if self._entries.get(FAILED + step.key) == {"content": step.content}:
+            return None  # a spare that is like it is another call's
         for key in self._spares:
             if self._is_spare_of(step, key):
                 self._spares.remove(key)
@@ -260,7 +295,9 @@ class Journal:
         """Let the next try get past `failure`, which has ended this one. No effect is forgotten."""
         with self._lock:
             met = list(self._met)
-        causes = [failure, failure.__cause__, failure.__context__]
+        causes = [failure]
+        for each in causes:
+            causes += [e for e in (each.__cause__, each.__context__) if e and e not in causes]
         forgotten = [step for step in met if step.raised and step.raised in causes]
         changes = self._after_forgetting(met, forgotten)
         blames_replies = isinstance(failure, ValidationError)
@@ -280,7 +317,7 @@ class Journal:
 
     def _after_forgetting(self, met: list[Step], failed: list[Step]) -> Changes:
         """What was done about a failure has no place in a try without it, yet stays done."""
-        changes: Changes = {}
+        changes: Changes = {FAILED + s.key: {"content": s.content} for s in failed if s.is_effect}
         for step in met[met.index(failed[0]) :] if failed else ():
             if step.is_effect and step not in failed and self._entries.get(step.key) is step.entry:
                 changes |= {step.key: None, f"{SPARE}{step.key}/{step.content}": step.entry}

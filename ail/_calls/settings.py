@@ -38,6 +38,7 @@ class Settings:
     votes: int = 1
     strategies: tuple[Any, ...] = ()  # each a `Strategy`, in the order that they are tried
     run: str | None = None
+    stored_id: str | None = None  # that of the enclosing stored conversation, in its branches too
     compact_at: int | None = None
     # These are the runtime's own, so that no thread is outside them.
     limiter: RateLimiter | None = None

@@ -21,6 +21,7 @@ class Deadline:
     seconds: float
     blocks: list[anyio.CancelScope] = field(default_factory=list)
     reported: bool = False
+    outer: "Deadline | None" = None
 
     @property
     def remaining(self) -> float:

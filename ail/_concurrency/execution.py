@@ -6,6 +6,7 @@ loop (async callables, deadlines, concurrency) are handed to one through a porta
 """
 
 import inspect
+import math
 import sys
 import threading
 import time
@@ -121,7 +122,7 @@ async def revocable(function: Callable[..., T], *args: Any, owner: object = None
     """Run a blocking write that calls `begin_commit` before it takes effect.
 
     A deadline or a cancellation that comes before then is on time, and the write never takes
-    effect. One that comes later waits for it.
+    effect. One that comes later waits for it, and lets it return.
     """
     if can_block():
         return in_place(function, *args)
@@ -141,9 +142,24 @@ async def revocable(function: Callable[..., T], *args: Any, owner: object = None
         if race.setdefault("winner", "caller") == "caller":
             raise
         await run_shielded(outcome.exception)
-        if not isinstance(error, TimeoutError):
+        is_cancelled = _thread.portal is None and isinstance(error, anyio.get_cancelled_exc_class())
+        if is_cancelled and not outcome.exception():
+            _cancel_again_soon()
+        elif not isinstance(error, TimeoutError):
             raise
     return outcome.result()
+
+
+def _cancel_again_soon() -> None:
+    """Have a cancellation that was just caught strike at the next await, if there is one.
+
+    That of a cancel scope does so by itself.
+    """
+    loop: Any = anyio.lowlevel.current_token().native_token
+    if hasattr(loop, "call_soon") and anyio.current_effective_deadline() != -math.inf:
+        task = sys.modules["asyncio"].current_task()
+        # By then `asyncio.timeout` may have ended, and taken its request back.
+        loop.call_soon(lambda: task.cancelling() and task.cancel() and task.uncancel())
 
 
 def begin_commit() -> None:

@@ -1,10 +1,11 @@
-"""Follows the results of durable runs through `map`, `parallel` and `act`, to their caller.
+"""Follows durable runs' results through `map`, `parallel`, `retry` and `act`, to their caller.
 
 A run's result counts as received only once the branch or item that called it has been read. Until
 then, equal calls of its siblings are runs of their own.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from ail._scope import scope
 
@@ -20,7 +21,7 @@ class Delivery:
         # Who may go on with each run that the outermost block has met. None is no one.
         self._heirs: dict[str, Delivery | None] = outer._heirs if outer else {}
         self._runs: dict[str, Receipt | None] = {}
-        self._is_over = False
+        self._has_arrived: bool | None = None
 
     def may_join(self, run: str) -> bool:
         heir, each = self._heirs.get(run, self), self
@@ -30,13 +31,15 @@ class Delivery:
 
     def note(self, run: str, receipt: Receipt | None = None) -> None:
         """Keep a run from the siblings. With `receipt`, it has ended, and is joined no more."""
+        if earlier := self._runs.get(run):  # two tasks of this branch have joined it
+            receipt = partial(_tell_both, earlier, receipt) if receipt else earlier
         self._runs[run], self._heirs[run] = receipt, None if receipt else self
-        if self._is_over:  # this is a thread that was left running
-            self.end(False)
+        if self._has_arrived is not None:  # this is a thread or a task that was left running
+            self.end(self._has_arrived)
 
     def end(self, has_arrived: bool) -> None:
         """Pass the runs on to the enclosing branch or, if there is none, settle them."""
-        self._is_over = True
+        self._has_arrived = has_arrived
         outer = self._outer if self._outer and self._outer._outer else None
         while self._runs:
             run, receipt = self._runs.popitem()
@@ -50,6 +53,11 @@ class Delivery:
     @property
     def is_empty(self) -> bool:
         return not self._runs
+
+
+def _tell_both(one: Receipt, other: Receipt, has_arrived: bool) -> None:
+    one(has_arrived)
+    other(has_arrived)
 
 
 def new_block() -> Delivery:

@@ -151,6 +151,19 @@ def _fields(value: Any, zones: Zones) -> Any:
         raise _unfit(kind) from error
     if copy != value and kind.__eq__ is not object.__eq__:
         raise _unfit(kind)
+    plain = adapter.dump_python(value, by_alias=True, round_trip=True, warnings=False)
+    return _with_sets_sorted(plain, data)
+
+
+def _with_sets_sorted(plain: Any, data: Any) -> Any:
+    """Unless a set holds only numbers, each process has its own order for it."""
+    if isinstance(plain, set | frozenset) and type(data) is list:
+        return data if all(type(item) is int for item in plain) else sorted(data, key=json.dumps)
+    if isinstance(plain, list | tuple) and type(data) is list and len(plain) == len(data):
+        return list(map(_with_sets_sorted, plain, data))
+    if isinstance(plain, dict) and type(data) is dict and len(plain) == len(data):
+        items = map(_with_sets_sorted, dict.values(plain), data.values())
+        return dict(zip(data, items, strict=True))
     return data
 
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ail._data.messages import Checkpoint, Message
+from ail._data.messages import Attachment, Checkpoint, Message, ToolCall
 
 EVERYTHING = -1
 
@@ -51,3 +51,23 @@ def digest(entries: tuple[Message, ...]) -> str:
         text = f"{entry.role}:{len(entry.content)}:{entry.content}"
         fingerprint.update(text.encode(errors="surrogatepass"))
     return fingerprint.hexdigest()
+
+
+def entry_to_data(entry: Message) -> list[Any]:
+    """The stored form: role, content, a pair for each file and, in a tool round, the rest."""
+    files = ([file.media_type, file.data] for file in entry.attachments)
+    rest = {
+        "calls": [*map(list, entry.tool_calls)],
+        "id": entry.tool_call_id,
+        "native": entry.native,
+    }
+    rest = {name: value for name, value in rest.items() if value}
+    return [entry.role, entry.content, *files, *([rest] if rest else ())]
+
+
+def entry_from_data(data: list[Any]) -> Message:
+    role, content, *files = data
+    rest = files.pop() if files and isinstance(files[-1], dict) else {}
+    attachments = tuple(Attachment(*file) for file in files)
+    calls = tuple(ToolCall(*call) for call in rest.get("calls", ()))
+    return Message(role, content, attachments, calls, rest.get("id", ""), rest.get("native"))

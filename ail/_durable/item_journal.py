@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 from ail._calls.journal import (
     FORMER_RUN,
@@ -47,7 +48,9 @@ class ItemJournal(Journal):
             step.entry["agent"] = codec.fingerprint(call.particulars())
             content = [step.content, step.entry["agent"], call.inputs.sample]
         else:
-            given = jsonable(without_iterators(call.particulars() or call.inputs), [])
+            files: list[Any] = []
+            given = jsonable(without_iterators(call.particulars() or call.inputs), files)
+            given = [given, codec.fingerprint(codec.encode(files))] if files else given
             content = [call.kind, call.name, _ADDRESS.sub(">", json.dumps(given, sort_keys=True))]
         outer = step.outer.key if step.outer else ""
         step.key = self._numbered(codec.fingerprint(self.lease.job, call.user, outer, content))
@@ -56,6 +59,8 @@ class ItemJournal(Journal):
         step.idempotency_key = codec.fingerprint(*parts)
 
     def _is_stale(self, step: Step, earlier: Entry) -> bool:
+        if step.call.is_skill:  # its own steps are journalled, but those of format 1 are gone
+            return "order" not in earlier
         return step.call.kind == "memory" and not step.is_effect and self._reads_afresh
 
     def _spare_for(self, step: Step) -> Entry | None:

@@ -5,6 +5,7 @@ the same items, and whoever takes an item's lease first makes its calls. No proc
 """
 
 import itertools
+import json
 from typing import Any
 
 from ail._blocks.map import Work
@@ -49,8 +50,10 @@ class JobWork(Work):
             self._items.close()
 
     async def call(self, index: int, item: object) -> Any:
-        name = self._items.name(codec.fingerprint(codec.encode(item, zones=False)))
-        lease = ItemLease(self._items, name, self._user)
+        data = codec.encode(item, zones=False)
+        name = self._items.name(codec.fingerprint(json.dumps(data, sort_keys=True)))
+        former = self._items.name(codec.fingerprint(data)) if self._items.former_job else ""
+        lease = ItemLease(self._items, name, former, self._user)
         try:
             journal = ItemJournal(lease, await self._claim(lease))
             ScopeChange(journal=journal, position=Position(), attempt=None)

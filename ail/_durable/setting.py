@@ -9,15 +9,23 @@ from ail._calls.journal import Entry
 from ail._conversation.conversation import Conversation, Engine
 from ail._data import codec
 from ail._data.errors import ConfigError
-from ail._data.messages import Generation, Message
-from ail._data.transcript import State
+from ail._data.messages import Generation
+from ail._data.transcript import State, entry_from_data, entry_to_data
 from ail._scope import scope
 from ail._tools.tools import Tool, Toolbox
 
 
 def setting_of(conversation: Conversation) -> Entry:
     settings = conversation.settings
-    history = [[m.role, m.content, codec.encode(m.attachments)] for m in conversation.history]
+    history = [
+        [
+            m.role,
+            m.content,
+            codec.encode(m.attachments),
+            *entry_to_data(m)[2 + len(m.attachments) :],
+        ]
+        for m in conversation.history
+    ]
     return {
         "user": settings.user,
         "system": settings.system,
@@ -53,7 +61,7 @@ def describe_call(
         "was_stored": bool(conversation.log_id),
         "log": conversation.log_id,
     }
-    places = [name] if name else [[conversation.id], setting | {"history": None}]
+    places = [name] if name else [[conversation.settings.stored_id], setting | {"history": None}]
     same = setting["user"], skill, _arguments(bound)
     return call, [codec.fingerprint(*same, place) for place in places]
 
@@ -99,7 +107,8 @@ def conversation_in(engine: Engine, setting: Entry) -> Conversation:
     settings = replace(engine.settings(), compact_at=None, run=None, tools=tools, **kept)
     engine.admit(settings)
     history = tuple(
-        Message(role, text, codec.decode(files)) for role, text, files in setting["history"]
+        entry_from_data([role, text, *rest])._replace(attachments=codec.decode(files))
+        for role, text, files, *rest in setting["history"]
     )
     return Conversation(engine, settings, State(history), setting["system"] is not None).branch()
 

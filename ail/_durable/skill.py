@@ -149,8 +149,9 @@ class _CalledRun(Run):
             self._lease.end()
             raise
         # Nothing may be awaited, or raised, between here and the caller.
-        if (deadline := DEADLINE.get()) is not None:
-            deadline.reported = True
+        deadline = DEADLINE.get()
+        while deadline is not None:
+            deadline.reported, deadline = True, deadline.outer
         receipt = partial(self._lease.settle, is_named=self._is_named)
         receipt(True) if self._delivery is None else self._delivery.note(run.id, receipt)
         return _result_of(outcome) if "error" in outcome else value
@@ -176,14 +177,16 @@ class _CalledRun(Run):
                 return str(run.id)
             if self._delivery is not None and not self._delivery.may_join(run.id):
                 continue
-            is_theirs = bool(call["user"] or call["id"]) or is_same_chat(run.call, call)
+            is_theirs = bool(call["user"] or self._caller.settings.stored_id) or is_same_chat(
+                run.call, call
+            )
             is_settled = run.acted or (run.state != OPEN and call["id"] is not None)
             if has_same_setting(run.call, call) or (is_theirs and is_settled):
                 if run.state == OPEN or lease.take(run.id):
                     return str(run.id)
                 if time.monotonic() < self._patience or run.id in self._store.leaving:
                     return None
-            elif run.state == OPEN and (is_theirs or run.acted):
+            elif run.acted or (run.state == OPEN and is_theirs):
                 # Its effects stand, but it goes on in this call's conversation, not another's.
                 if lease.take(run.id):
                     lease.restate(connection, call)

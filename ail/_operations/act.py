@@ -19,6 +19,7 @@ from ail._data.results import ActResult, ToolUse, act_result
 from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.queries import Query, offer
+from ail._scope import ScopeChange, scope
 from ail._text.prompts import instruction, render, sections
 from ail._text.schema import closed_object
 from ail._tools.actions import Intent, read_action, read_native_action
@@ -53,6 +54,15 @@ class Act(Operation[ActResult]):
         self.max_steps = max_steps
 
     async def perform(self, context: OperationContext) -> ActResult:
+        delivery, has_arrived = Delivery(new_block()), False
+        try:
+            with ScopeChange(delivery=delivery):
+                result, has_arrived = await self._rounds(context), True
+            return result
+        finally:
+            delivery.end(has_arrived)
+
+    async def _rounds(self, context: OperationContext) -> ActResult:
         conversation = context.conversation
         toolbox = conversation.settings.tools or conversation.engine.tools
         if not toolbox.tools:
@@ -127,9 +137,14 @@ async def _use(context: OperationContext, intent: Intent) -> Any:
 
     def run(call: Call) -> Awaitable[Any]:
         # A copy, so that what the tool changes does not alter the record of its call.
-        return invoke(tool.bound(deepcopy(call.args)), owner=tool, awaits=tool.awaits)
+        bound, journal = tool.bound(deepcopy(call.args)), scope().journal
+        if journal and tool.function is tool.original and not (tool.awaits or tool.is_skill):
+            bound = partial(journal.seen_through, bound)  # @ai.tool would have seen to that
+        return invoke(bound, owner=tool, awaits=tool.awaits)
 
-    call = Call("tool", tool.name, intent.arguments, conversation.settings, run)
+    call = Call(
+        "tool", tool.name, intent.arguments, conversation.settings, run, is_skill=tool.is_skill
+    )
     call.particulars = lambda: (tool.held, intent.arguments)
     try:
         with conversation.branch(records=False).make_current(delivery=delivery):

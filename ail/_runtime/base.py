@@ -189,7 +189,7 @@ class BaseRuntime:
                 function = durable_skill(
                     self._engine, function, self._drive if self._may_block else None
                 )
-            mark_tool(Tool(function, scope=Caller().local_types()))
+            mark_tool(Tool(function, scope=Caller().local_types())).is_skill = True
             return function
 
         return decorate if function is None else decorate(function)

@@ -14,7 +14,7 @@ from ail._data.names import check_name
 from ail._memory.agents_own import METHODS, AgentsOwnMemory
 from ail._memory.search import Embedder, KeptMemory
 from ail._memory.storage import MemoryStore, RuntimeMemories
-from ail._scope import ScopeChange
+from ail._scope import ScopeChange, scope
 from ail.agents._plain import has
 
 if TYPE_CHECKING:
@@ -75,6 +75,11 @@ class RuntimeEngine(Engine):
         return wait_for_answer(store, conversation, kind, text)
 
     async def erase_user(self, user: str) -> None:
+        if scope().journal is not None:
+            raise ConfigError(
+                "erase_user would delete the journal of the durable run or job that calls it, "
+                "whose tools would then run again. Call it once that has ended."
+            )
         self.acting_for(check_name("user", user))
         await blocking(self._kept.storage.erase, user, owner=self._kept.storage)
         if isinstance(self.memory, AgentsOwnMemory):

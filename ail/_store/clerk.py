@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from ail._concurrency.after_fork import in_child
 from ail._concurrency.future import Future
-from ail._data.errors import AIError
+from ail._data.errors import AIError, ConfigError
 from ail._store.database import Database
 
 T = TypeVar("T")
@@ -129,3 +129,7 @@ def _outcome_of(work: Work[T], connection: sa.Connection) -> tuple[T | None, Exc
         return work(connection), None
     except AIError as refusal:
         return None, refusal
+    except sa.exc.StatementError as error:
+        if isinstance(error, sa.exc.DBAPIError):
+            raise
+        return None, ConfigError(f"A value cannot be stored: {error.orig}")  # nor at a later try

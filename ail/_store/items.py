@@ -77,9 +77,9 @@ class Items:
 
 
 class ItemLease(Lease):
-    def __init__(self, items: Items, name: str, user: str | None) -> None:
+    def __init__(self, items: Items, name: str, former: str, user: str | None) -> None:
         super().__init__(items.store, user)
-        self._items, self._name = items, name
+        self._items, self._name, self._former = items, name, former
         self.job, self.has_earlier_passes = items.job, items.has_earlier_passes
 
     def claim(self, connection: sa.Connection) -> dict[str, Any] | None:
@@ -88,7 +88,7 @@ class ItemLease(Lease):
             return None
         entries = read_steps(connection, self.id) if self._items.former_job else None
         if entries == {}:
-            former = f"{self._items.former_job}-{self._name}"
+            former = f"{self._items.former_job}-{self._former}"
             for column in (steps.c.journal, holders.c.workflows, questions.c.run):
                 moved = column.table.update().where(column == former).values({column: self.id})
                 connection.execute(moved)

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from ail._concurrency.after_fork import ProcessLock
 from ail._data.errors import StoreError
-from ail._data.messages import Attachment, Message
-from ail._data.transcript import Change, State
+from ail._data.messages import Message
+from ail._data.transcript import Change, State, entry_from_data, entry_to_data
 from ail._store.database import Database
 from ail._store.schema import changes, conversations
 
@@ -42,19 +42,12 @@ def _size(entries: tuple[Message, ...]) -> int:
 
 
 def encode_change(change: Change) -> dict[str, Any]:
-    entries = [
-        [e.role, e.content, *([f.media_type, f.data] for f in e.attachments)]
-        for e in change.entries
-    ]
     replacing = {"replaces": change.replaces, "digest": change.digest} if change.replaces else {}
-    return {"entries": entries, **replacing}
+    return {"entries": list(map(entry_to_data, change.entries)), **replacing}
 
 
 def decode_change(row: dict[str, Any]) -> Change:
-    entries = tuple(
-        Message(role, content, tuple(Attachment(*file) for file in files))
-        for role, content, *files in row["entries"]
-    )
+    entries = tuple(map(entry_from_data, row["entries"]))
     return Change(entries, None, row.get("replaces", 0), row.get("digest", ""))
 
 

@@ -1,6 +1,7 @@
 """The rows of durable runs. A run is open, then done, and at last received by its caller."""
 
 import os
+import sys
 import time
 from typing import Any
 
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 from ail._data.errors import CancelError, ConfigError, StoreError
 from ail._data.messages import Run
 from ail._store.leases import Entries, Lease
+from ail._store.questions import withdraw
 from ail._store.schema import DONE, ERASED, OPEN, RECEIVED, holders, questions, run_row, runs, steps
 from ail._store.store import Store
 
@@ -26,7 +28,7 @@ _MATCHING = (
     .where(runs.c.identity.in_(sa.bindparam("identities", expanding=True)))
     .order_by(runs.c.started)
 )
-_PRUNE = runs.delete().where(runs.c.ended < sa.bindparam("before"))
+_PRUNE = runs.delete().where(runs.c.ended < sa.bindparam("before")).returning(runs.c.id)
 _CLEAR = [
     column.table.delete().where(column == sa.bindparam("run_id"))
     for column in (steps.c.journal, questions.c.run)
@@ -66,7 +68,7 @@ class RunLease(Lease):
         return self.id
 
     def restate(self, connection: sa.Connection, call: dict[str, Any]) -> None:
-        connection.execute(_UPDATE, {"run": self.id, "call": call})
+        connection.execute(_UPDATE, {"run": self.id, "call": call, "state": OPEN, "ended": None})
 
     def require_wanted(self, connection: sa.Connection) -> None:
         state = connection.scalar(_STATE, {"run": self.id})
@@ -85,7 +87,7 @@ class RunLease(Lease):
         is_open = _UPDATE.where(runs.c.state == OPEN)
         if not connection.execute(is_open, {"run": self.id, **ending}).rowcount:
             return False
-        _clear(connection, self.id)
+        withdraw(connection, self.id)  # its steps stay until it is received
         return True
 
     def settle(self, is_received: bool, is_named: bool) -> None:
@@ -95,10 +97,17 @@ class RunLease(Lease):
             self._store.database.dialect.take_turn(connection)
             changes = {"state": RECEIVED, "call": None} | ({} if is_named else {"identity": ""})
             connection.execute(_UPDATE, {"run": self.id, **changes})
-            connection.execute(_PRUNE, {"before": time.time() - KEPT_SECONDS})
+            pruned = connection.scalars(_PRUNE, {"before": time.time() - KEPT_SECONDS})
+            for id in (self.id, *pruned):
+                _clear(connection, id)
 
         if is_received and self._token is not None:
-            self.submit(receive, is_owed=True, delay=RECEIPT_SECONDS)
+            # A pool may end its worker as soon as it has the result.
+            library = sys.modules.get("multiprocessing")
+            is_urgent = library is not None and "PoolWorker" in library.current_process().name
+            stored = self.submit(receive, is_owed=True, delay=0 if is_urgent else RECEIPT_SECONDS)
+            if is_urgent:
+                stored.exception()
         self.end()
 
 

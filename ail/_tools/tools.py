@@ -28,6 +28,8 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 class Tool:
     """A function that a model may call. Its schema is worked out when it is first offered."""
 
+    is_skill = False
+
     def __init__(
         self,
         function: Callable[..., Any],

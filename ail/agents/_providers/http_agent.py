@@ -44,6 +44,9 @@ class HTTPAgent(StreamingAgent):
         self._generation = generation.checked()._replace(**shadowed)
         self._tools_arrive: set[str] = set()
 
+    def _identity(self) -> list[object]:
+        return [*super()._identity(), self._endpoint.host]
+
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
