@@ -103,7 +103,8 @@ def test_a_cursor_is_read_on_the_callers_thread():
     database.close()
 
 
-def test_the_progress_bar(capsys):
+def test_the_progress_bar(capsys, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # another test may have loaded it
     ai = ail.Runtime(ScriptedAgent(ask=["a", ail.AgentError("down"), "c"]))
     with ai.budget(prices=(1000, 1000)):
         list(ai.map(ai.ask, list("abc"), return_exceptions=True, progress=True))
