@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import copy_context
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, TypeVarTuple, Unpack, cast, overload
 
 from ail._blocks.context import ContextBlock, Options, open_conversation
 from ail._blocks.frames.caller import Caller
@@ -13,6 +13,7 @@ from ail._blocks.verbs import Verbs
 from ail._conversation import conversation as core
 from ail._data.errors import ValidationError
 from ail._data.record import Record
+from ail._data.tracebacks import shorten
 from ail._memory.api import AsyncMemory
 from ail._operations.base import Operation
 from ail._operations.run import run as run_operation
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 Item = TypeVar("Item")
 
 
@@ -40,12 +42,20 @@ class _Calls(BaseCalls, Verbs):
     def _async(self) -> AsyncConversation:
         return AsyncConversation(self._current())
 
-    def _run(self, operation: Operation[T]) -> T:
+    def _run(self, make: Callable[[*Args], Operation[T]], *args: *Args) -> T:
         # In a copy of the scopes, so that Ctrl-C at no point can leave one of them set.
-        return copy_context().run(run, run_operation(self._current(), operation))
+        try:
+            return copy_context().run(run, run_operation(self._current(), make(*args)))
+        except Exception as error:
+            shorten(error)
+            raise
 
     def _resume(self, error: ValidationError) -> None:
-        run(resume(error, Caller()))
+        try:
+            run(resume(error, Caller()))
+        except Exception as last:
+            shorten(last)
+            raise
 
     @overload
     def stream(
@@ -75,7 +85,11 @@ class _Calls(BaseCalls, Verbs):
 
         It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
-        return Stream(stream(self._current(), prompt, type, values))
+        try:
+            return Stream(stream(self._current(), prompt, type, values))
+        except Exception as error:
+            shorten(error)
+            raise
 
     @property
     def memory(self) -> Memory:

@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 import pytest
-from support import both, free_port
+from support import Replies, both, free_port
 
 import ail
 from ail.testing import ScriptedAgent
@@ -48,6 +48,20 @@ async def test_verbs_streams_and_memory():
     check(caught)
     with pytest.raises(ail.MissingKeyError) as caught:
         await ai.memory.get("k")
+    check(caught)
+
+
+@both
+async def test_bad_input_and_a_failed_validation():
+    ai = ail.AsyncRuntime(Replies("false", "Because."))
+    with pytest.raises(ail.ConfigError) as caught:
+        await ai.extract("x", type=3)
+    check(caught)
+    with pytest.raises(ail.ConfigError) as caught:
+        ai.stream("x", type=3)
+    check(caught)
+    with pytest.raises(ail.ValidationError) as caught:
+        await ai.validate("x", "It is kind.")
     check(caught)
 
 

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
 from types import TracebackType
-from typing import Any, ParamSpec, Self, TypeVar, overload
+from typing import Any, ParamSpec, Self, TypeVar, TypeVarTuple, overload
 
 from ail._blocks.frames.caller import Caller
 from ail._blocks.frames.replacement import Replacement
@@ -26,6 +26,7 @@ from ail._operations.run import run
 from ail._scope import Path, branch_position, next_path
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 P = ParamSpec("P")
 Job = Callable[[Conversation], Awaitable[Any]]
 
@@ -84,7 +85,8 @@ class Parallel(Verbs):
         check_deadline()
         return await invoke(bound, owner=self)
 
-    def _run(self, operation: Operation[T]) -> T:
+    def _run(self, make: Callable[[*Args], Operation[T]], *args: *Args) -> T:
+        operation = make(*args)
         result: T = self._add(lambda conversation: run(conversation, operation))
         return result
 

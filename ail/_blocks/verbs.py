@@ -1,13 +1,14 @@
-"""The eight verbs, as signatures. Each builds an operation and hands it to `_run`."""
+"""The eight verbs, as signatures. Each hands `_run` the makings of an operation."""
 
-from collections.abc import Awaitable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, overload
 
 from ail._blocks.frames.caller import Caller
 from ail._blocks.retry import resume
 from ail._data.errors import ValidationError
 from ail._data.record import Record
 from ail._data.results import ActResult
+from ail._data.tracebacks import shorten
 from ail._operations.act import Act
 from ail._operations.ask import Ask
 from ail._operations.base import Operation
@@ -24,21 +25,22 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 
 class AsyncVerbs:
     """The verbs as coroutines."""
 
-    def _run(self, operation: Operation[T]) -> Awaitable[T]:
+    def _run(self, make: Callable[[*Args], Operation[T]], *args: *Args) -> Awaitable[T]:
         raise NotImplementedError
 
     async def ask(self, prompt: str = OMITTED, /, **values: object) -> str:
         """The reply to a prompt, in which each `{name}` is replaced by its keyword's value."""
-        return await self._run(Ask(prompt, values))
+        return await self._run(Ask, prompt, values)
 
     async def judge(self, condition: str = OMITTED, /, **values: object) -> bool:
         """Whether the condition holds."""
-        return await self._run(Judge(condition, values))
+        return await self._run(Judge, condition, values)
 
     @overload
     async def pick(
@@ -59,11 +61,11 @@ class AsyncVerbs:
 
         They may be a collection, a dict of options and descriptions, a `Literal` or an Enum class.
         """
-        return await self._run(Pick(instruction, options, values))
+        return await self._run(Pick, instruction, options, values)
 
     async def plan(self, goal: str = OMITTED, /, **values: object) -> list[str]:
         """The steps that lead to a goal."""
-        return await self._run(Plan(goal, values))
+        return await self._run(Plan, goal, values)
 
     @overload
     async def extract(
@@ -83,7 +85,7 @@ class AsyncVerbs:
     ) -> Any: ...
     async def extract(self, /, text: object, type: Any, hint: str = "", **values: object) -> Any:
         """A value of `type` taken from `text`. With `ail.sorted(T)`, a list in a new order."""
-        return await self._run(extraction(text, type, hint, values))
+        return await self._run(extraction, text, type, hint, values)
 
     @overload
     async def eval(
@@ -101,26 +103,30 @@ class AsyncVerbs:
         self, /, content: object, criterion: str = "", type: Any = None, **values: object
     ) -> Any:
         """A score from 0 to 1 for `content`, or one for each field of `type`."""
-        return await self._run(Eval(content, criterion, type, values))
+        return await self._run(Eval, content, criterion, type, values)
 
     async def validate(self, /, content: object, condition: str, **values: object) -> None:
         """Raise `ValidationError`, with the reason, unless `content` meets the condition."""
         try:
-            await self._run(Validate(content, condition, values))
+            await self._run(Validate, content, condition, values)
         except ValidationError as error:
-            await resume(error, Caller())
+            try:
+                await resume(error, Caller())
+            except Exception as last:
+                shorten(last)
+                raise
 
     async def act(
         self, instruction: str = OMITTED, /, max_steps: int = 1, **values: object
     ) -> ActResult:
         """Let the model call tools, for up to `max_steps` rounds."""
-        return await self._run(Act(instruction, max_steps, values))
+        return await self._run(Act, instruction, max_steps, values)
 
 
 class Verbs:
     """The verbs as plain calls: those of the sync API, and those of a `parallel` block."""
 
-    def _run(self, operation: Operation[T]) -> T:
+    def _run(self, make: Callable[[*Args], Operation[T]], *args: *Args) -> T:
         raise NotImplementedError
 
     def _resume(self, error: ValidationError) -> None:
@@ -128,11 +134,11 @@ class Verbs:
 
     def ask(self, prompt: str = OMITTED, /, **values: object) -> str:
         """The reply to a prompt, in which each `{name}` is replaced by its keyword's value."""
-        return self._run(Ask(prompt, values))
+        return self._run(Ask, prompt, values)
 
     def judge(self, condition: str = OMITTED, /, **values: object) -> bool:
         """Whether the condition holds."""
-        return self._run(Judge(condition, values))
+        return self._run(Judge, condition, values)
 
     @overload
     def pick(
@@ -149,11 +155,11 @@ class Verbs:
 
         They may be a collection, a dict of options and descriptions, a `Literal` or an Enum class.
         """
-        return self._run(Pick(instruction, options, values))
+        return self._run(Pick, instruction, options, values)
 
     def plan(self, goal: str = OMITTED, /, **values: object) -> list[str]:
         """The steps that lead to a goal."""
-        return self._run(Plan(goal, values))
+        return self._run(Plan, goal, values)
 
     @overload
     def extract(
@@ -171,7 +177,7 @@ class Verbs:
     def extract(self, /, text: object, type: object, hint: str = "", **values: object) -> Any: ...
     def extract(self, /, text: object, type: Any, hint: str = "", **values: object) -> Any:
         """A value of `type` taken from `text`. With `ail.sorted(T)`, a list in a new order."""
-        return self._run(extraction(text, type, hint, values))
+        return self._run(extraction, text, type, hint, values)
 
     @overload
     def eval(
@@ -189,15 +195,15 @@ class Verbs:
         self, /, content: object, criterion: str = "", type: Any = None, **values: object
     ) -> Any:
         """A score from 0 to 1 for `content`, or one for each field of `type`."""
-        return self._run(Eval(content, criterion, type, values))
+        return self._run(Eval, content, criterion, type, values)
 
     def validate(self, /, content: object, condition: str, **values: object) -> None:
         """Raise `ValidationError`, with the reason, unless `content` meets the condition."""
         try:
-            return self._run(Validate(content, condition, values))
+            return self._run(Validate, content, condition, values)
         except ValidationError as error:
             self._resume(error)
 
     def act(self, instruction: str = OMITTED, /, max_steps: int = 1, **values: object) -> ActResult:
         """Let the model call tools, for up to `max_steps` rounds."""
-        return self._run(Act(instruction, max_steps, values))
+        return self._run(Act, instruction, max_steps, values)

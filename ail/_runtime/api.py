@@ -2,7 +2,18 @@
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, TypeVar, Unpack, cast, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    NoReturn,
+    Self,
+    TypeVar,
+    TypeVarTuple,
+    Unpack,
+    cast,
+    overload,
+)
 
 from ail._blocks import context
 from ail._blocks.context import ContextBlock, Options, Snapshot, open_conversation
@@ -14,7 +25,7 @@ from ail._conversation.conversation import Conversation
 from ail._data.errors import ConfigError
 from ail._data.messages import Message
 from ail._data.record import Record
-from ail._data.tracebacks import shortened
+from ail._data.tracebacks import shorten, shortened
 from ail._memory.api import AsyncMemory
 from ail._operations.base import Operation
 from ail._operations.run import run
@@ -29,6 +40,7 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 Item = TypeVar("Item")
 
 
@@ -65,8 +77,12 @@ class BaseConversation(BaseCalls):
 class _AsyncCalls(BaseCalls, AsyncVerbs):
     """What a runtime and a conversation can both be asked to do."""
 
-    def _run(self, operation: Operation[T]) -> Awaitable[T]:
-        return shortened(run(self._current(), operation))
+    async def _run(self, make: Callable[[*Args], Operation[T]], *args: *Args) -> T:
+        try:
+            return await run(self._current(), make(*args))
+        except Exception as error:
+            shorten(error)
+            raise
 
     @overload
     def stream(
@@ -96,7 +112,11 @@ class _AsyncCalls(BaseCalls, AsyncVerbs):
 
         It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
-        return AsyncStream(stream(self._current(), prompt, type, values))
+        try:
+            return AsyncStream(stream(self._current(), prompt, type, values))
+        except Exception as error:
+            shorten(error)
+            raise
 
     @property
     def memory(self) -> AsyncMemory:
