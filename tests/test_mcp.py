@@ -96,3 +96,13 @@ def test_all_of_a_result_is_kept_and_none_of_it_twice(content, data, expected):
     ai = ail.Runtime(ScriptedAgent(act=("search", {})))
     with ai.mcp(own) as tools:
         assert ai.conversation(tools=[tools]).act("Go").calls[0].result == expected
+
+
+@both
+async def test_what_is_said_of_a_server_is_in_the_runtime_s_frames():
+    frames = {"mcp_failed": "出错：{error}", "tool_arguments": "参数：{schema}"}
+    ai = ail.AsyncRuntime(agent := Replies('{"tool": "crash", "args": {}}'), frames=frames)
+    async with ai.mcp([sys.executable, SCRIPT]) as tools, ai.context(tools=[tools]):
+        with pytest.raises(ail.ToolError, match="出错："):
+            await ai.act("Crash")
+    assert "参数：{" in agent.sent[0]
