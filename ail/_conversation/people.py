@@ -24,7 +24,7 @@ def checked_ui(ui: UI | None) -> UI | None:
     return ui
 
 
-async def _reach(conversation: Conversation, name: str, message: object) -> Any:
+async def _reach(conversation: Conversation, name: str, message: object, **about: Any) -> Any:
     conversation.require_open()
     ui = conversation.settings.ui
     text = render(message)
@@ -55,8 +55,14 @@ async def ask_user(conversation: Conversation, prompt: object) -> str:
     return answer
 
 
-async def confirm(conversation: Conversation, message: object) -> bool:
-    answer = await _reach(conversation, "confirm", message)
+async def confirm(
+    conversation: Conversation,
+    message: object,
+    tool: str | None = None,
+    args: dict[str, Any] | None = None,
+) -> bool:
+    """`tool` and `args` are the call that is to be approved, if it is one."""
+    answer = await _reach(conversation, "confirm", message, tool=tool, args=args)
     if isinstance(answer, str):
         answer = half_width(answer).strip().rstrip(".。!").casefold() in phrases.CONSENT
     if answer is not True:
