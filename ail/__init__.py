@@ -16,7 +16,7 @@ from ail._data.frames import FRAMES
 from ail._data.media import PDF, Image
 from ail._data.messages import Message, Question, Run
 from ail._data.record import Record
-from ail._data.results import ActResult, ToolUse
+from ail._data.results import ActResult, ToolFinished, ToolStarted, ToolUse
 from ail._memory.api import AsyncMemory
 from ail._memory.search import Embedder
 from ail._operations.events import Decision, Decisions
@@ -96,6 +96,8 @@ __all__ = [
     "TimeoutError",
     "Tool",
     "ToolError",
+    "ToolFinished",
+    "ToolStarted",
     "ToolUse",
     "Toolbox",
     "Trace",

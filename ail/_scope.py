@@ -18,12 +18,17 @@ class Position:
 
     __slots__ = ("_count", "path")
 
-    def __init__(self, path: Path = ()) -> None:
+    def __init__(self, path: Path = (), start: int = 0) -> None:
         self.path = path
-        self._count = itertools.count()
+        self._count = itertools.count(start)
 
     def next(self) -> Path:
         return (*self.path, next(self._count))
+
+    def reserve(self, count: int) -> "Position":
+        """A position that gives this one's next `count` paths, in its place."""
+        numbers = [next(self._count) for _ in range(count)]
+        return Position(self.path, min(numbers, default=0))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,17 @@
 """The exception tree. It has a public module so that a traceback names no private one."""
 
 import builtins
+from collections.abc import Sequence
+from typing import Any
 
 
 class AIError(Exception):
-    """The base of every error that the SDK raises."""
+    """The base of every error that the SDK raises.
+
+    If it ended an `act`, `calls` has a `ToolUse` for each tool that had run.
+    """
+
+    calls: Sequence[Any] = ()
 
 
 class ValidationError(AIError):

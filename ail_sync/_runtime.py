@@ -13,6 +13,7 @@ from ail._blocks.verbs import Verbs
 from ail._conversation import conversation as core
 from ail._data.errors import ValidationError
 from ail._data.record import Record
+from ail._data.results import ToolFinished, ToolStarted
 from ail._data.tracebacks import shorten
 from ail._memory.api import AsyncMemory
 from ail._operations.base import Operation
@@ -58,6 +59,18 @@ class _Calls(BaseCalls, Verbs):
             raise
 
     @overload
+    def stream(  # type: ignore[overload-overlap]
+        self, prompt: str = OMITTED, /, type: None = None, *, max_steps: int, **values: object
+    ) -> Stream[str | ToolStarted | ToolFinished]: ...
+    @overload
+    def stream(  # type: ignore[overload-overlap]
+        self, prompt: str = OMITTED, /, *, type: "TypeForm[T]", max_steps: int, **values: object
+    ) -> Stream[T | Record | ToolStarted | ToolFinished]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: object, max_steps: int, **values: object
+    ) -> Stream[Any]: ...
+    @overload
     def stream(
         self, prompt: str = OMITTED, /, type: None = None, **values: object
     ) -> Stream[str]: ...
@@ -78,15 +91,22 @@ class _Calls(BaseCalls, Verbs):
         self, prompt: str = OMITTED, /, *, type: object, **values: object
     ) -> Stream[Any]: ...
     def stream(
-        self, prompt: str = OMITTED, /, type: object = None, **values: object
+        self,
+        prompt: str = OMITTED,
+        /,
+        type: object = None,
+        *,
+        max_steps: Any = None,
+        **values: object,
     ) -> Stream[Any]:
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
-        list, and last of all the validated value.
+        list, and last of all the validated value. With `max_steps` it uses tools as `act` does,
+        and also yields `ToolStarted` and `ToolFinished`.
 
         It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
         try:
-            return Stream(stream(self._current(), prompt, type, values))
+            return Stream(stream(self._current(), prompt, type, max_steps, values))
         except Exception as error:
             shorten(error)
             raise

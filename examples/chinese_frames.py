@@ -49,6 +49,9 @@ CHINESE = {
         '{"tool": "<名称>", "args": {"<参数>": <值>}}\n不用工具而直接作答：{"answer": "..."}\n'
         "只返回 JSON 本身。"
     ),
+    "act_typed_format": "不再需要工具时，只用符合该结构的 JSON 作答。",
+    "act_typed_answer": '"answer" 必须符合这个结构：{schema}',
+    "act_no_more": "不要再调用工具，请现在作答。",
     "compact_format": "用对话本身的语言简要总结对话，保留所有名称、数字、决定和尚未解决的问题。",
     "json_format": "只返回 JSON：{shape}",
     "score_slot": "<0.0 到 1.0 之间的分数>",
@@ -65,6 +68,10 @@ CHINESE = {
     "tool_error": "错误：{error}",
     "tool_returned": "{call} 返回：{output}",
     "tool_next": "请再调用一个工具，或者作答。",
+    "tool_declined": "未执行：用户拒绝了。",
+    "tool_not_run": "未执行。",
+    "tool_unknown": "调用已发出，但失败或被中断，可能已经生效。",
+    "tool_unseen": "（这个模型看不到文件。）",
     "mcp_link": "链接：{uri}（{about}）",
     "mcp_resource": "资源：{uri}\n{text}",
     "mcp_hidden": "（{what} 的内容，未显示）",
@@ -143,6 +150,7 @@ CHINESE = {
     "why_hesitant_call": '只能是调用本身，或者是 {"answer": "..."}',
     "why_call_in_prose": "要调用工具就只发送调用，要作答就不要带上调用",
     "why_call_in_answer": "回答必须是文字，其中不能有工具调用",
+    "why_no_more_calls": "不能再调用工具",
     "why_call_twice": "同一个调用出现了两次",
     "why_call_count": "工具调用必须有 1 到 {most} 次",
     "why_broken_call": "工具调用不完整或格式有误",

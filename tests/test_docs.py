@@ -43,6 +43,14 @@ SCRIPTS = {
         "act": [("refund", {"amount": 500}), "That needs a manager."],
     },
     "agents": {"act": ("math_add", {"a": 2, "b": 3})},
+    "assistants": {
+        "act": [
+            ("order_status", {"order_id": "A17"}),
+            "It has been delivered.",
+            '{"order": "A17", "is_late": false}',
+            ("order_status", {"order_id": "B22"}),
+        ]
+    },
     "services": {"ask": "Hello there", "extract": {"name": "Ada", "age": 36}},
     "batches": {
         "pick": lambda call: "billing" if "charged" in call.prompt else "delivery",

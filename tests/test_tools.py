@@ -59,7 +59,8 @@ async def test_several_steps_and_bad_arguments_cost_a_re_ask_not_a_step():
     assert "must be of type integer" in agent.sent[1]
     assert "[Tool Result]\n3" in agent.sent[3]
     assert "nope" not in agent.sent[3]
-    assert contents(ctx)[0] == '[Tool Calls]\nadd({"a": 2}) returned: 3'
+    assert [message.role for message in ctx.history] == ["user", "assistant", "tool", "assistant"]
+    assert (ctx.history[1].tool_calls[0][1:], contents(ctx)[2]) == (("add", '{"a": 2}'), "3")
     assert ctx.history[-1][:2] == ("assistant", "three")
 
 

@@ -12,6 +12,7 @@ from ail._conversation.conversation import (
     Conversation,
     Engine,
 )
+from ail._conversation.draft import Draft
 from ail._conversation.erasure import began, under_way
 from ail._conversation.people import checked_ui
 from ail._conversation.shared import SharedConversation
@@ -217,4 +218,5 @@ async def compact(conversation: Conversation) -> None:
                 Change((), start._replace(snapshot=snapshot, system=None))
             )
     with under_way():
-        await summarise(conversation)
+        await summarise(draft := Draft(conversation))
+        await draft.commit()

@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import Context, copy_context
 from types import TracebackType
 from typing import Any, ParamSpec, Self, TypeVar, TypeVarTuple, overload
@@ -15,13 +16,15 @@ from ail._concurrency.deadline import check_deadline
 from ail._concurrency.execution import Driver, adopt, gather, invoke
 from ail._conversation.conversation import Conversation, Engine
 from ail._conversation.delivery import Delivery, new_block
+from ail._conversation.draft import Draft
 from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError
+from ail._data.messages import Message
 from ail._data.proxy import ResultProxy, resolved
 from ail._data.tracebacks import shortened
-from ail._data.transcript import Change
+from ail._data.transcript import Change, effects_in
 from ail._operations.base import Operation
-from ail._operations.compact import Compaction
+from ail._operations.compact import summarise_if_long
 from ail._operations.run import run
 from ail._scope import Path, branch_position, next_path
 
@@ -37,6 +40,7 @@ class _Branch:
         self.parent = parent
         self.scopes: Context = copy_context()
         self.cell: list[Any] = []
+        self.conversation: Conversation | None = None
         self.delivery: Delivery | None = None
 
     async def run(self, view: Conversation, path: Path | None, index: int) -> Any:
@@ -141,22 +145,32 @@ class Parallel(Verbs):
                     branch.delivery.end(has_arrived=bool(branch.cell))
 
     async def _run_branches(self) -> None:
-        compactions: dict[Conversation, Compaction] = {}
+        drafts: dict[Conversation, Draft] = {}
         for parent in dict.fromkeys(branch.parent for branch in self._branches):
             await parent.refresh()
-            compactions[parent] = Compaction(parent)
-            await compactions[parent].if_long()
+            await summarise_if_long(drafts.setdefault(parent, Draft(parent)))
         path, block = next_path(), new_block()
         for branch in self._branches if self._engine.durable_skills else ():
             branch.delivery = Delivery(block)
         jobs = [
-            functools.partial(branch.run, compactions[branch.parent].view, path, index)
+            functools.partial(branch.run, drafts[branch.parent].view, path, index)
             for index, branch in enumerate(self._branches)
         ]
-        values = await gather(jobs, isolated=True)
-        for parent, compaction in compactions.items():
-            own = (branch for branch in self._branches if branch.parent is parent)
-            entries = tuple(e for b in own for e in b.conversation.history[b.start :])
-            await compaction.commit(Change(entries) if entries else None)
+        try:
+            values = await gather(jobs, isolated=True)
+        except GeneratorExit:
+            raise
+        except BaseException:
+            for parent in drafts:
+                if effects := effects_in(self._turns_for(parent)):
+                    with suppress(Exception):  # the first failure is the one to raise
+                        await parent.commit(Change(effects))
+            raise
+        for parent, draft in drafts.items():
+            await draft.commit(*self._turns_for(parent))
         for branch, value in zip(self._branches, values, strict=True):
             branch.cell.append(value)
+
+    def _turns_for(self, parent: Conversation) -> list[Message]:
+        own = [b for b in self._branches if b.parent is parent]
+        return [e for b in own if b.conversation for e in b.conversation.history[b.start :]]

@@ -62,14 +62,12 @@ class _Run:
         self._change.undo()
         if isinstance(error, self.on):
             self.feedback = attempt.reject(error)
-            self.finished = not self.left
-        else:
-            self.finished = True
-            try:
-                await attempt.accept()
-            except BaseException:
-                self._delivery.end(has_arrived=False)
-                raise
+        self.finished = not (attempt.rejected and self.left)
+        try:
+            await (attempt.keep_effects() if attempt.rejected else attempt.accept())
+        except BaseException:
+            self._delivery.end(has_arrived=False)
+            raise
         self._delivery.end(has_arrived=True)
         return not self.finished
 

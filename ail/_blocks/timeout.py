@@ -73,7 +73,9 @@ class _Entry:
             self.in_force.blocks.remove(self.scope)
             self.scope.__exit__(None if error is None else type(error), error, None)
             if self.scope.cancelled_caught:
-                raise self.in_force.error() from None
+                timeout = self.in_force.error()
+                timeout.calls = getattr(error, "calls", ())
+                raise timeout from None
         # A timeout that the block has caught and dealt with is not raised a second time.
         own = self.own
         if error is None and own is self.in_force and own.remaining <= 0 and not own.reported:

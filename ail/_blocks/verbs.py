@@ -116,11 +116,45 @@ class AsyncVerbs:
                 shorten(last)
                 raise
 
+    @overload
     async def act(
-        self, instruction: str = OMITTED, /, max_steps: int = 1, **values: object
-    ) -> ActResult:
-        """Let the model call tools, for up to `max_steps` rounds."""
-        return await self._run(Act, instruction, max_steps, values)
+        self, instruction: str = ..., /, max_steps: int = 1, *, type: None = None, **values: object
+    ) -> ActResult: ...
+    @overload
+    async def act(
+        self,
+        instruction: str = ...,
+        /,
+        max_steps: int = 1,
+        *,
+        type: dict[str, Any],
+        **values: object,
+    ) -> Record: ...
+    @overload
+    async def act(
+        self,
+        instruction: str = ...,
+        /,
+        max_steps: int = 1,
+        *,
+        type: "TypeForm[T]",
+        **values: object,
+    ) -> T: ...
+    @overload
+    async def act(
+        self, instruction: str = ..., /, max_steps: int = 1, *, type: object, **values: object
+    ) -> Any: ...
+    async def act(
+        self,
+        instruction: str = OMITTED,
+        /,
+        max_steps: int = 1,
+        *,
+        type: Any = None,
+        **values: object,
+    ) -> Any:
+        """Let the model call tools for up to `max_steps` rounds, and answer as a `type`."""
+        return await self._run(Act, instruction, max_steps, type, values)
 
 
 class Verbs:
@@ -204,6 +238,42 @@ class Verbs:
         except ValidationError as error:
             self._resume(error)
 
-    def act(self, instruction: str = OMITTED, /, max_steps: int = 1, **values: object) -> ActResult:
-        """Let the model call tools, for up to `max_steps` rounds."""
-        return self._run(Act, instruction, max_steps, values)
+    @overload
+    def act(
+        self, instruction: str = ..., /, max_steps: int = 1, *, type: None = None, **values: object
+    ) -> ActResult: ...
+    @overload
+    def act(
+        self,
+        instruction: str = ...,
+        /,
+        max_steps: int = 1,
+        *,
+        type: dict[str, Any],
+        **values: object,
+    ) -> Record: ...
+    @overload
+    def act(
+        self,
+        instruction: str = ...,
+        /,
+        max_steps: int = 1,
+        *,
+        type: "TypeForm[T]",
+        **values: object,
+    ) -> T: ...
+    @overload
+    def act(
+        self, instruction: str = ..., /, max_steps: int = 1, *, type: object, **values: object
+    ) -> Any: ...
+    def act(
+        self,
+        instruction: str = OMITTED,
+        /,
+        max_steps: int = 1,
+        *,
+        type: Any = None,
+        **values: object,
+    ) -> Any:
+        """Let the model call tools for up to `max_steps` rounds, and answer as a `type`."""
+        return self._run(Act, instruction, max_steps, type, values)

@@ -122,6 +122,11 @@ class Journal:
         self.has_asked = False
         self._entries = entries
         self._spares = [key for key in entries if key.startswith(SPARE)]
+        self._former_replies: dict[Path, list[str]] = {}  # of format 1, by operation, in order
+        self._replayed: set[Path] = set()
+        for key in sorted(entries, key=lambda key: entries[key].get("order", 0)):
+            if {"order", "operation"} <= entries[key].keys() and "agent" not in entries[key]:
+                self._former_replies.setdefault(tuple(entries[key]["operation"]), []).append(key)
         self._features = {
             (tuple(entry["operation"]), entry.get("agent")): frozenset(entry["features"])
             for entry in entries.values()
@@ -188,6 +193,8 @@ class Journal:
         step = Step(call)
         with self._lock:
             self._identify(step)
+            if step.key in self._entries:
+                self._use_up(step.key)
             earlier = self._entries.get(step.key) or self._spare_for(step)
         if earlier is not None and not self._is_stale(step, earlier):
             step.entry = earlier
@@ -219,11 +226,28 @@ class Journal:
     def _spare_for(self, step: Step) -> Entry | None:
         if self._entries.get(FAILED + step.key) == {"content": step.content}:
             return None  # a spare that is like it is another call's
-        for key in self._spares:
-            if self._is_spare_of(step, key):
-                self._spares.remove(key)
-                return self._entries[key]
-        return None
+        key = self._spare_key(step)
+        return None if key is None else self._entries[key]
+
+    def _spare_key(self, step: Step) -> str | None:
+        key = next((key for key in self._spares if self._is_spare_of(step, key)), None)
+        if key is None and step.is_model and self._former_replies.get(step.path):
+            # Where AIL has changed its own words, a reply of format 1 is known by its place.
+            request = step.call.request
+            has_tools = request.tools or any(turn.tool_calls for turn in request.history)
+            if request.is_reworded or has_tools or step.path in self._replayed:  # or is a re-ask
+                key = self._former_replies[step.path][0]
+        if key is not None:
+            self._use_up(key)
+        return key
+
+    def _use_up(self, key: str) -> None:
+        if key in self._spares:
+            self._spares.remove(key)
+        path = tuple(self._entries[key].get("operation", ()))
+        if key in self._former_replies.get(path, ()):
+            self._former_replies[path].remove(key)
+            self._replayed.add(path)
 
     def _is_spare_of(self, step: Step, key: str) -> bool:
         if step.is_model:

@@ -33,6 +33,7 @@ Driver = Callable[[Coroutine[Any, Any, T]], T]
 """Runs a coroutine of the core to its end, for a caller that cannot await."""
 
 THREADS_PER_OWNER = 512
+GRACE_SECONDS = 0.5
 
 
 class _Thread(threading.local):
@@ -131,10 +132,7 @@ async def revocable(function: Callable[..., T], *args: Any, owner: object = None
 
     def write() -> None:
         _race.set(race)
-        try:
-            outcome.set_result(function(*args))
-        except BaseException as error:
-            outcome.set_exception(error)
+        outcome.set_from(function, *args)
 
     try:
         await on_loop(_in_thread, write, (), owner)
@@ -255,6 +253,34 @@ async def settled(future: Future[Any]) -> None:
     """Wait for a future to end in any way, whatever the deadline."""
     if not future.done():
         await on_loop_without_deadline(_until_done, future)
+
+
+async def outlast(futures: Sequence[Future[Any]]) -> None:
+    """Wait a moment for futures to end, even if this task has been cancelled."""
+
+    async def briefly() -> None:
+        with anyio.move_on_after(GRACE_SECONDS, shield=True):
+            for future in futures:
+                await _until_done(future)
+
+    if not all(future.done() for future in futures):
+        await on_loop_without_deadline(briefly)
+
+
+async def irrevocable(function: Callable[..., T], *args: Any) -> T:
+    """Run a blocking write to its end, even if the caller has been cancelled or leaves."""
+    if can_block():
+        return in_place(function, *args)
+    outcome: Future[T] = Future()
+    writing = partial(copy_context().run, outcome.set_from, function, *args)
+    threading.Thread(target=writing, name="ail-write", daemon=False).start()
+    try:
+        return await wait(outcome)
+    except GeneratorExit:
+        raise
+    except BaseException:
+        await outlast([outcome])
+        raise
 
 
 async def _until_done(future: Future[Any]) -> None:

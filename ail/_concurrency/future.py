@@ -32,6 +32,13 @@ class Future(Generic[T]):
         self._outcome = self._outcome or (None, error)
         self._notify()
 
+    def set_from(self, function: Callable[..., T], *args: Any) -> None:
+        """Take the outcome of a call."""
+        try:
+            self.set_result(function(*args))
+        except BaseException as error:
+            self.set_exception(error)
+
     def add_done_callback(self, callback: Callable[["Future[T]"], object]) -> None:
         self._callbacks.append(callback)
         if self._outcome is not None:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from ail._data.fencing import fenced
 from ail._data.messages import Attachment
-from ail._data.transcript import Change
+from ail._data.transcript import Change, effects_in
 from ail._data.wording import Frames
 from ail._scope import Path, scope
 from ail._text.prompts import render
@@ -15,6 +15,7 @@ class Revisable(Protocol):
 
     def discard(self, changes: list[Change]) -> None: ...
     async def settle(self, changes: list[Change]) -> None: ...
+    async def commit(self, change: Change) -> None: ...
 
 
 class Draft(NamedTuple):
@@ -86,6 +87,13 @@ class Attempt:
                 conversation.discard(changes)
             else:
                 outer.changes.setdefault(conversation, []).extend(changes)
+
+    async def keep_effects(self) -> None:
+        """After a rejection, put back the tools that ran, or the next attempt would repeat them."""
+        for conversation, changes in self.changes.items():
+            added = (entry for change in changes if not change.replaces for entry in change.entries)
+            if effects := effects_in(added):
+                await conversation.commit(Change(effects, began=min(c.began for c in changes)))
 
     def reject(self, error: BaseException) -> Feedback:
         """Undo the changes, and say what the next attempt should be told."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ail._calls.settings import Settings
 from ail._concurrency.after_fork import ProcessLock, in_child
+from ail._concurrency.future import Future
 from ail._conversation.attempt import current_attempt
 from ail._data.errors import ConfigError
 from ail._data.messages import Message
@@ -86,7 +87,7 @@ class Conversation:
         if not self.records:
             return
         attempt = current_attempt()
-        if attempt is None:
+        if attempt is None or (attempt.rejected and change.has_effects):
             await self.settle([change])
         elif not attempt.rejected:
             with self._lock:
@@ -136,6 +137,8 @@ class Engine:
         self._agents_own = Conversation(self, replace(settings, system=""))
         self.has_served_a_user = self.closed = False
         self._registering = ProcessLock()
+        # The streams that have been left and are recording their last tools, each with its user.
+        self.closing: dict[Future[None], str | None] = {}
 
     def current(self) -> Conversation:
         """The conversation that a bare call joins."""

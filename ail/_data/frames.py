@@ -64,6 +64,9 @@ _ENGLISH = {
         '{"tool": "<name>", "args": {"param": value}}\nTo answer with no tool: {"answer": "..."}\n'
         "Raw JSON only."
     ),
+    "act_typed_format": "Once you need no more tools, answer with only JSON matching the schema.",
+    "act_typed_answer": 'The "answer" must match this schema: {schema}',
+    "act_no_more": "Call no more tools. Answer now.",
     "compact_format": (
         "Summarise the conversation briefly, in its own language. Keep every name, number, "
         "decision and open question."
@@ -88,6 +91,10 @@ _ENGLISH = {
     "tool_error": "Error: {error}",
     "tool_returned": "{call} returned: {output}",
     "tool_next": "Call another tool, or answer.",
+    "tool_declined": "Not run: the person declined.",
+    "tool_not_run": "Not run.",
+    "tool_unknown": "The call was made, but failed or was interrupted. It may have taken effect.",
+    "tool_unseen": "(This model cannot see files.)",
     "mcp_link": "Link: {uri} ({about})",
     "mcp_resource": "Resource: {uri}\n{text}",
     "mcp_hidden": "({what} content, not shown)",
@@ -175,6 +182,7 @@ _ENGLISH = {
         "to call a tool, send the call and nothing else; to answer, leave the call out"
     ),
     "why_call_in_answer": "an answer must be in words, with no tool call in it",
+    "why_no_more_calls": "no more tools may be called",
     "why_call_twice": "it makes the same call twice",
     "why_call_count": "it must hold from 1 to {most} tool calls",
     "why_broken_call": "its tool call is incomplete or malformed",

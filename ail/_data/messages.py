@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from ail._data.errors import ConfigError
-from ail._data.fencing import fence, fenced
+from ail._data.fencing import fenced
 from ail._data.wording import IN_FORCE, Frames
 
 Role = Literal["system", "user", "assistant", "tool", "note", "background", "summary"]
@@ -165,6 +166,7 @@ class Request:
     sample: bool = False
     max_tokens: int | None = None
     has_user: bool = False
+    is_reworded: bool = field(default=False, repr=False, compare=False)  # since format 1
     generation: Generation = Generation()  # noqa: RUF009
     features: frozenset[str] = frozenset()  # those of the agent that it was built for
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
@@ -280,7 +282,7 @@ def as_chat(entries: tuple[Message, ...], frames: Frames, has_tools: bool = True
     """
     chat: list[Message] = []
     waiting: list[Message] = []
-    for entry in entries:
+    for entry in entries if has_tools else _without_tool_turns(entries, frames):
         if entry.role in _ASIDES:
             waiting.append(entry)
         elif (waiting or entry.attachments) and entry.role == "user":
@@ -292,21 +294,44 @@ def as_chat(entries: tuple[Message, ...], frames: Frames, has_tools: bool = True
                 files += each.attachments
             chat.append(Message("user", "\n\n".join(parts), files))
             waiting = []
-        elif has_tools or not (entry.tool_calls or entry.role == "tool"):
-            chat.append(entry)
         else:
-            chat.append(_in_words(entry, frames))
+            chat.append(entry)
     return chat
 
 
-def _in_words(entry: Message, frames: Frames) -> Message:
-    if entry.role == "tool":
-        return Message("user", frames.sections(tool_result=fence(entry.content)), entry.attachments)
-    calls = (
-        f'{{"tool": {json.dumps(call.name, ensure_ascii=False)}, "args": {call.arguments}}}'
-        for call in entry.tool_calls
-    )
-    return Message("assistant", "\n".join(filter(None, (entry.content, *calls))))
+def _without_tool_turns(entries: tuple[Message, ...], frames: Frames) -> Sequence[Message]:
+    """Each task's rounds as a note before it. A model would copy calls from its own turns."""
+    if not any(entry.tool_calls for entry in entries):
+        return entries
+    kept: list[Message] = []
+    for is_round, group in groupby(
+        entries, lambda each: each.role == "tool" or bool(each.tool_calls)
+    ):
+        turns = list(group)
+        if not is_round:
+            # A task that was left without an answer is no turn, or two users' turns would meet.
+            if kept and kept[-1].role == "user" and turns[0].role != "assistant":
+                kept[-1] = kept[-1]._replace(
+                    role="note", content=frames.sections(task=fenced(kept[-1].content))
+                )
+            kept += turns
+        else:
+            files = tuple(file for turn in turns for file in turn.attachments)
+            note = Message("note", frames.sections(tool_calls=calls_in_words(turns, frames)), files)
+            kept.insert(len(kept) - bool(kept and kept[-1].role == "user"), note)
+    return kept
+
+
+def calls_in_words(turns: Sequence[Message], frames: Frames) -> str:
+    """A line for each call in these turns, with its result."""
+    calls: dict[str, str] = {}
+    lines = []
+    for turn in turns:
+        calls |= {call.id: f"{call.name}({call.arguments})" for call in turn.tool_calls}
+        if turn.role == "tool":
+            call = calls.get(turn.tool_call_id, "")
+            lines.append(fenced(frames.say("tool_returned", call=call, output=turn.content)))
+    return "\n".join(lines)
 
 
 def _section(entry: Message, frames: Frames) -> str:

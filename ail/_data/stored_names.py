@@ -5,6 +5,7 @@ They were once module paths. When a class moves, only the second column changes.
 
 # The module in a stored name, the module today, and the classes.
 _ROWS = (
+    ("ail", "ail._data.results", "ToolFinished ToolStarted"),
     ("ail._act_result", "ail._data.results", "ToolUse"),
     (
         "ail._errors",

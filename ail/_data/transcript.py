@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ail._data.messages import Attachment, Checkpoint, Message, ToolCall
@@ -30,6 +31,11 @@ class Change(NamedTuple):
     digest: str = ""
     began: float = math.inf  # when the work that made it began, where a store needs to know
 
+    @property
+    def has_effects(self) -> bool:
+        """Whether it tells of tools that have run, which must not be forgotten."""
+        return not self.replaces and any(entry.role == "tool" for entry in self.entries)
+
     def apply(self, state: State) -> State:
         if self.replaces == 0:
             entries = state.entries + self.entries
@@ -42,6 +48,19 @@ class Change(NamedTuple):
         if self.checkpoint is not None and self.checkpoint.fits(entries):
             return State(entries, self.checkpoint)
         return State(entries, state.checkpoint)
+
+
+def effects_in(entries: Iterable[Message]) -> tuple[Message, ...]:
+    """The rounds of tool calls among these entries, each task's after the turn that set it."""
+    kept: list[Message] = []
+    task: list[Message] = []
+    for entry in entries:
+        if entry.tool_calls or entry.role == "tool":
+            kept += [*task, entry]
+            task = []
+        elif entry.role == "user":
+            task = [entry]
+    return tuple(kept)
 
 
 def digest(entries: tuple[Message, ...]) -> str:

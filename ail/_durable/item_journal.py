@@ -65,13 +65,11 @@ class ItemJournal(Journal):
 
     def _spare_for(self, step: Step) -> Entry | None:
         """An entry of format 1. It is filed anew, so that only this very call finds it again."""
-        for key in self._spares:
-            if self._is_spare_of(step, key):
-                self._spares.remove(key)
-                entry = self._entries[step.key] = self._entries.pop(key) | step.entry
-                self.lease.write({key: None, step.key: entry})
-                return entry
-        return None
+        if (key := self._spare_key(step)) is None:
+            return None
+        entry = self._entries[step.key] = self._entries.pop(key) | step.entry
+        self.lease.write({key: None, step.key: entry})
+        return entry
 
     async def _look_elsewhere(self, step: Step) -> None:
         if self.lease.has_earlier_passes and LAST_FAILURE not in self._entries:

@@ -1,209 +1,165 @@
-"""`act`: lets the model call tools."""
+"""`act`: lets the model call tools. Each round is recorded as it ends, to forget no effect."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from ail._calls.call import Call
-from ail._calls.chain import make
-from ail._concurrency.execution import invoke
+from ail._calls.tracing.spans import ActiveSpan
 from ail._conversation.delivery import Delivery, new_block
-from ail._conversation.people import confirm
-from ail._data.errors import ConfigError, ToolError, UnsupportedFeatureError
-from ail._data.fencing import fenced
-from ail._data.messages import JSONSchema, Message, Reply, ToolCall
-from ail._data.results import ActResult, ToolUse, act_result
-from ail._data.wording import say
-from ail._operations.base import Operation, OperationContext
-from ail._operations.queries import Query, offer
-from ail._scope import ScopeChange, scope
-from ail._text.prompts import instruction, render, sections
-from ail._text.schema import closed_object
-from ail._tools.actions import Intent, read_action, read_native_action
-from ail._tools.tools import Toolbox
+from ail._conversation.draft import Draft
+from ail._data.errors import AIError, ConfigError, ContextOverflowError, ParseError
+from ail._data.results import ToolFinished, ToolStarted, ToolUse, act_result
+from ail._data.transcript import Change
+from ail._operations.base import RE_ASKS, Operation, OperationContext
+from ail._operations.compact import size_of, summarise_task
+from ail._operations.next_step import Step, Stepper
+from ail._operations.tool_round import Round, Runner
+from ail._scope import ScopeChange
+from ail._text.prompts import instruction
+from ail._text.schema import target_of
+from ail.agents._base import Emit
+
+# After an overflow, a task is kept within this share of the size that did not fit.
+SHARE_AFTER_OVERFLOW = 0.7
 
 
-@dataclass(slots=True)
-class NextStep(Query[str | list[Intent]]):
-    """Which calls should this round make? Text in their place is the task's answer."""
+class Watcher:
+    """Is shown a task as it goes. This one looks away, and a stream's passes all on."""
 
-    toolbox: Toolbox
-    log: Callable[[], str]  # the calls so far, and their results
-    is_native: bool  # if all decline, the model is offered the tools natively
+    on_readers_thread: Runner | None = None
+    has_passed_text_on = False  # in the current step
+
+    def new_reply(self) -> Emit | None:
+        """What takes the next reply's text as it is written."""
+        return None
+
+    def tell(self, event: ToolStarted | ToolFinished) -> None: ...
+
+    async def finish(self, step: Step) -> None:
+        """Take the answer. It is recorded once this returns."""
 
 
-class _Round(NamedTuple):
-    reply: Reply
-    intents: list[Intent]
-    outputs: list[str]
-
-
-class Act(Operation[ActResult]):
+class Act(Operation[Any]):
     name = "act"
     role = "act_role"
     prompt: str
+    watcher = Watcher()
 
-    def __init__(self, task: str, max_steps: int, values: dict[str, object]) -> None:
-        if type(max_steps) is not int or max_steps < 1:
+    def __init__(self, task: str, max_steps: int, type: Any, values: dict[str, object]) -> None:
+        if not isinstance(max_steps, int) or isinstance(max_steps, bool) or max_steps < 1:
             raise ConfigError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
         self.task = instruction("instruction", task, values)
+        refuse_as_placeholder("type", type, task)
         self.prompt, self.attachments = self.task.text, self.task.attachments
         self.max_steps = max_steps
+        self.target = None if type is None else target_of(type)
 
-    async def perform(self, context: OperationContext) -> ActResult:
-        delivery, has_arrived = Delivery(new_block()), False
+    async def perform(self, context: OperationContext) -> Any:
+        loop, delivery, has_arrived = _Loop(self, context), Delivery(new_block()), False
         try:
             with ScopeChange(delivery=delivery):
-                result, has_arrived = await self._rounds(context), True
+                result, has_arrived = await loop.run(), True
             return result
+        except BaseException as error:
+            _attach(error, loop.uses)
+            raise
         finally:
             delivery.end(has_arrived)
 
-    async def _rounds(self, context: OperationContext) -> ActResult:
-        conversation = context.conversation
+
+def refuse_as_placeholder(option: str, value: object, template: object) -> None:
+    if value is not None and f"{{{option}}}" in str(template):
+        raise ConfigError(f"`{option}` is an option here. Give the placeholder another name.")
+
+
+def _attach(error: BaseException, uses: list[ToolUse]) -> None:
+    """Put the calls on an error, before those of an `act` within a tool."""
+    inner = getattr(error, "calls", ())
+    is_ours = isinstance(inner, list | tuple) and all(isinstance(use, ToolUse) for use in inner)
+    if is_ours and (uses or isinstance(error, AIError)):
+        with suppress(AttributeError):  # a frozen exception
+            error.calls = [*uses, *inner]  # type: ignore[attr-defined]
+
+
+class _Loop:
+    """One task. The draft holds its goal, and after that its last `_length` turns."""
+
+    def __init__(self, act: Act, context: OperationContext) -> None:
+        self._draft = context.draft or Draft(context.conversation)
+        conversation = self._draft.conversation
         toolbox = conversation.settings.tools or conversation.engine.tools
         if not toolbox.tools:
             raise ConfigError("`act` has no tools. Add @ai.tool, or use ai.context(tools=[...]).")
-        rounds: list[_Round] = []
-        uses: list[ToolUse] = []
-        for steps_left in reversed(range(self.max_steps)):
-            reply, decision = await self._decide(context, toolbox, rounds)
-            if isinstance(decision, str):
-                return self._result(context, decision, uses, rounds, finished=True)
-            outputs = []
-            for intent in decision:
-                try:
-                    value, error = await _use(context, intent), None
-                except ToolError as failure:
-                    if not steps_left:
-                        raise
-                    value, error = None, str(failure)
-                uses.append(ToolUse(intent.tool.name, intent.arguments, value, error))
-                outputs.append(render(value) if error is None else say("tool_error", error=error))
-            rounds.append(_Round(reply, decision, outputs))
-        return self._result(context, rounds[-1].outputs[-1], uses, rounds, finished=False)
+        self._act, self._context, self._watcher = act, context, act.watcher
+        self._stepper = Stepper(context, act.task, toolbox, act.target)
+        self._limit = conversation.settings.compact_at
+        self._length = 0
+        self.uses: list[ToolUse] = []
+        context.make_room = None  # it would take the goal and the latest results too
 
-    async def _decide(
-        self, context: OperationContext, toolbox: Toolbox, rounds: list[_Round]
-    ) -> tuple[Reply, str | list[Intent]]:
-        seen = "\n".join([self.prompt, *(output for each in rounds for output in each.outputs)])
-        step = partial(NextStep, self.task, "", toolbox, partial(_log, rounds))
-        if "tools" in (features := context.features):
-            if chosen := await offer(context, step(True)):
-                return Reply(), chosen.value
-            request = context.request(self.prompt, tools=toolbox.specs)
-            request.turns += tuple(message for each in rounds for message in _native_turns(each))
-            with suppress(UnsupportedFeatureError):
-                first = await context.send(request)
-                # An agent may have learnt only from that reply what its server can do.
-                if not first.tool_calls and context.features != features:
-                    if chosen := await offer(context, step(True)):
-                        return Reply(), chosen.value
-                return await context.read(
-                    request, lambda r: (r, read_native_action(r, toolbox, seen)), first
+    async def run(self) -> Any:
+        self._draft.add(Change((self._stepper.goal,)))
+        steps_left, bad_rounds = self._act.max_steps, 0
+        while (step := await self._next_step(must_answer=not steps_left)).calls:
+            reasons = [intent for _, intent in step.calls if isinstance(intent, str)]
+            is_bad = len(reasons) == len(step.calls)  # that costs a re-ask, and not a step
+            bad_rounds, steps_left = (bad_rounds + 1, steps_left) if is_bad else (0, steps_left - 1)
+            if is_bad:
+                ActiveSpan("re-ask", "", reasons[0]).open().close()
+            if bad_rounds > RE_ASKS:
+                raw = " ".join(f"{call.name}({call.arguments})" for call, _ in step.calls)
+                raise ParseError(
+                    f"The model gave no usable reply to `act` in {bad_rounds} tries: {reasons[0]}.",
+                    raw,
                 )
-        if chosen := await offer(context, step(False)):
-            return Reply(), chosen.value
-        frame = sections(task=self.prompt, tools=toolbox.listing, format=say("act_format"))
-        request = context.request(
-            frame, schema=_reply_schema(toolbox) if context.supports("schema") else None
-        )
-        request.turns += tuple(message for each in rounds for message in _prompted_turns(each))
-        return await context.read(request, lambda r: (r, read_action(r.text, toolbox, seen)))
+            last_output = await self._run_round(step, is_last=not steps_left)
+            if not steps_left and self._act.target is None:
+                return act_result(last_output, self.uses, finished=False)
+        await self._watcher.finish(step)
+        await self._draft.commit(*step.turns)
+        return step.answer if self._act.target else act_result(step.answer, self.uses, True)
 
-    def _result(
-        self,
-        context: OperationContext,
-        text: str,
-        uses: list[ToolUse],
-        rounds: list[_Round],
-        finished: bool,
-    ) -> ActResult:
-        if rounds and context.conversation.records:
-            context.entries += (Message("note", sections(tool_calls=_log(rounds))),)
-        context.record_exchange(self.prompt, text, with_role=False)
-        return act_result(text, uses, finished)
+    async def _next_step(self, must_answer: bool) -> Step:
+        if self._length and self._limit and size_of(self._draft.state.entries) > self._limit:
+            await self._shorten(self._limit)
+        while True:
+            history = self._draft.history
+            goal_at = len(history) - self._length - 1
+            self._context.history = history[:goal_at]
+            try:
+                rounds = history[goal_at + 1 :]
+                return await self._stepper.next(rounds, must_answer, self._watcher.new_reply())
+            except ContextOverflowError:
+                limit = int(size_of(self._draft.state.entries) * SHARE_AFTER_OVERFLOW)
+                self._limit = min(self._limit or limit, limit)
+                if self._watcher.has_passed_text_on or not await self._shorten(self._limit):
+                    raise
 
+    async def _shorten(self, limit: int) -> bool:
+        length = await summarise_task(self._draft, self._length, limit, self.uses)
+        self._length = self._length if length is None else length
+        return length is not None
 
-async def _use(context: OperationContext, intent: Intent) -> Any:
-    tool = intent.tool
-    if tool.confirm:
-        await confirm(context.conversation, f"Run {tool.name} with {render(intent.arguments)}?")
-    # The tool's own ai.* calls see the user and the history, and leave no trace in it.
-    conversation, delivery, has_arrived = context.conversation, Delivery(new_block()), False
+    async def _run_round(self, step: Step, is_last: bool) -> str:
+        watcher = self._watcher
+        round = Round(self._draft.conversation, step.calls, watcher.tell, watcher.on_readers_thread)
+        try:
+            await round.run()
+        except GeneratorExit:
+            raise
+        except BaseException:
+            with suppress(Exception):  # the cancellation must go on
+                await self._record(step, round)
+            raise
+        await self._record(step, round)
+        round.announce()
+        if (failure := round.failure(is_last)) is not None:
+            raise failure
+        return round.last_output if round.uses else ""
 
-    def run(call: Call) -> Awaitable[Any]:
-        # A copy, so that what the tool changes does not alter the record of its call.
-        bound, journal = tool.bound(deepcopy(call.args)), scope().journal
-        if journal and tool.function is tool.original and not (tool.awaits or tool.is_skill):
-            bound = partial(journal.seen_through, bound)  # @ai.tool would have seen to that
-        return invoke(bound, owner=tool, awaits=tool.awaits)
-
-    call = Call(
-        "tool", tool.name, intent.arguments, conversation.settings, run, is_skill=tool.is_skill
-    )
-    call.particulars = lambda: (tool.held, intent.arguments)
-    try:
-        with conversation.branch(records=False).make_current(delivery=delivery):
-            value, has_arrived = await make(call), True
-        return value
-    finally:
-        delivery.end(has_arrived)
-
-
-def _reply_schema(toolbox: Toolbox) -> JSONSchema | None:
-    """A call of any one tool, or an answer. None if two tools define one type name differently."""
-    definitions: JSONSchema = {}
-    options = []
-    for tool in toolbox.tools:
-        arguments = dict(tool.spec.parameters)
-        for name, definition in arguments.pop("$defs", {}).items():
-            if definitions.setdefault(name, definition) != definition:
-                return None
-        options.append(
-            closed_object({"tool": {"type": "string", "const": tool.name}, "args": arguments})
-        )
-    schema = {"anyOf": [*options, closed_object({"answer": {"type": "string"}})]}
-    return schema | {"$defs": definitions} if definitions else schema
-
-
-def _log(rounds: list[_Round]) -> str:
-    return "\n".join(
-        fenced(
-            say(
-                "tool_returned",
-                call=f"{intent.tool.name}({render(intent.arguments)})",
-                output=output,
-            )
-        )
-        for each in rounds
-        for intent, output in zip(each.intents, each.outputs, strict=True)
-    )
-
-
-def _native_turns(done: _Round) -> list[Message]:
-    calls: tuple[ToolCall, ...] = done.reply.tool_calls
-    if not calls:  # the model wrote its call as text
-        return _prompted_turns(done)
-    return [
-        Message("assistant", done.reply.text, tool_calls=calls, native=done.reply.native),
-        *(
-            Message("tool", out, tool_call_id=c.id)
-            for c, out in zip(calls, done.outputs, strict=True)
-        ),
-    ]
-
-
-def _prompted_turns(done: _Round) -> list[Message]:
-    turns = []
-    for intent, output in zip(done.intents, done.outputs, strict=True):
-        written = render({"tool": intent.tool.name, "args": intent.arguments})
-        result = sections(tool_result=fenced(output) or '""')
-        turns += [
-            Message("assistant", written),
-            Message("user", f"{result}\n{say('tool_next')}"),
-        ]
-    return turns
+    async def _record(self, step: Step, round: Round) -> None:
+        turns = (*step.turns, *round.results)
+        self._length += len(turns)
+        self.uses += round.uses
+        self._draft.add(Change(turns))
+        if self.uses:  # until a tool has run, a failure leaves the history as it was
+            await self._draft.commit()

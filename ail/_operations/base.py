@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from ail._calls.chain import call_model
 from ail._calls.tracing.spans import ActiveSpan, is_watched
 from ail._conversation.conversation import Conversation
+from ail._conversation.draft import Draft
 from ail._data.errors import (
     AgentError,
     ContextOverflowError,
@@ -36,6 +37,7 @@ class Operation(Generic[T]):
     # The prompt of an operation that writes content, by which `retry` knows it again.
     prompt: str | None = None
     labels: Sequence[str] = ()  # the options or items, where it has any
+    is_reworded = False  # whether format 1 journalled its requests in other words
 
     async def perform(self, context: "OperationContext") -> T:
         raise NotImplementedError
@@ -53,6 +55,8 @@ class OperationContext:
         self.advice = ""
         self.notes: dict[str, Any] = {}  # what strategies keep until the operation ends
         self.make_room: Callable[[], Awaitable[Conversation | None]] | None = None
+        self.draft: Draft | None = None  # what will be recorded, if anything is
+        self.re_asks: tuple[Message, ...] = ()  # the turns that the last `read` added
         self.entries: tuple[Message, ...] = ()
         self.reached: Checkpoint | None = None
 
@@ -100,7 +104,10 @@ class OperationContext:
 
     def opening(self, content: str, role: str = "") -> Message:
         """The user turn. In a context the system text is fixed, so the role line goes here."""
-        if self.conversation.settings.system is not None and self.operation.name != "ask":
+        if (
+            self.conversation.settings.system is not None
+            and (role or self.operation.role) != "ask_role"
+        ):
             content = f"{say(role or self.operation.role)}\n{content}"
         return Message("user", content, self.operation.attachments)
 
@@ -118,6 +125,7 @@ class OperationContext:
             has_user=settings.user is not None,
             generation=settings.generation,
             checkpoint=self.checkpoint,
+            is_reworded=self.operation.is_reworded,
             among=self.operation.labels,
             **options,
         )
@@ -155,6 +163,7 @@ class OperationContext:
         self, request: Request, reader: Callable[[Reply], T], first: Reply | None = None
     ) -> T:
         """Call until `reader` accepts a reply, telling the model each time what was wrong."""
+        self.re_asks = ()
         for _ in range(RE_ASKS + 1):
             reply, first = first or await self.send(request), None
             try:
@@ -172,6 +181,7 @@ class OperationContext:
                 Message("assistant", raw[:QUOTED_CHARS] or say("empty_reply")),
                 Message("user", say("re_ask", reason=reason)),
             )
+            self.re_asks += exchange
             request = replace(request, turns=request.turns + exchange)
         raise ParseError(
             f"The model gave no usable reply to `{request.operation}` in {RE_ASKS + 1} tries: "
@@ -179,14 +189,9 @@ class OperationContext:
             raw,
         )
 
-    def record_exchange(self, content: str, answer: str, with_role: bool = True) -> None:
+    def record_exchange(self, content: str, answer: str) -> None:
         if self.conversation.records:
-            asked = (
-                self.opening(content)
-                if with_role
-                else Message("user", content, self.operation.attachments)
-            )
-            self.entries += (asked, Message("assistant", answer))
+            self.entries += (self.opening(content), Message("assistant", answer))
 
     def record_note(self, inputs: str, result: str) -> None:
         """Keep the result out of the assistant's turns, where a model would learn to copy it."""

@@ -62,7 +62,7 @@ class Pick(Operation[T]):
             texts = ["" if each is None else render(each, files) for each in descriptions]
             pairs = zip(self.labels, texts, strict=True)
             self.entries = [f"{label}: {text}" if text else label for label, text in pairs]
-            self.attachments = tuple(files)
+            self.attachments, self.is_reworded = tuple(files), True
 
     def query(self) -> Choice:
         return Choice(self.question, "", tuple(self.labels), tuple(self.entries))

@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
+from ail._concurrency.execution import outlast
 from ail._conversation.attempt import current_attempt
 from ail._conversation.conversation import Conversation
+from ail._conversation.draft import Draft
 from ail._conversation.erasure import under_way
-from ail._data.transcript import Change
 from ail._operations.base import Operation, OperationContext
-from ail._operations.compact import Compaction
+from ail._operations.compact import summarise, summarise_if_long
 from ail._scope import next_path, scope
 
 T = TypeVar("T")
@@ -30,14 +31,17 @@ async def perform(
     conversation: Conversation, operation: Operation[T]
 ) -> tuple[T, Callable[[], Awaitable[None]] | None]:
     """The result of an operation, and what records it. Until then the history is as it was."""
-    path, compaction = next_path(), None
+    path, draft = next_path(), None
     if conversation.records:
+        if closing := conversation.engine.closing:
+            user = conversation.settings.user
+            await outlast([stream for stream, whose in list(closing.items()) if whose == user])
         await conversation.refresh()
-        compaction = Compaction(conversation)
-        await compaction.if_long()
-    context = OperationContext(compaction.view if compaction else conversation, operation)
-    if compaction and not conversation.is_branch:
-        context.make_room = compaction.summarise
+        await summarise_if_long(draft := Draft(conversation))
+    context = OperationContext(draft.view if draft else conversation, operation)
+    context.draft = draft
+    if draft and not conversation.is_branch:
+        context.make_room = partial(summarise, draft)
     attempt, prompt = current_attempt(), operation.prompt
     if attempt is None or path is None or prompt is None:
         result = await context.perform(path)
@@ -47,7 +51,6 @@ async def perform(
         )
         result = await context.perform(path)
         attempt.wrote(path, prompt, result)
-    if compaction is None:
+    if draft is None:
         return result, None
-    change = Change(context.entries, context.reached) if context.entries else None
-    return result, partial(compaction.commit, change)
+    return result, partial(draft.commit, *context.entries, checkpoint=context.reached)

@@ -25,6 +25,7 @@ from ail._conversation.conversation import Conversation
 from ail._data.errors import ConfigError
 from ail._data.messages import Message
 from ail._data.record import Record
+from ail._data.results import ToolFinished, ToolStarted
 from ail._data.tracebacks import shorten, shortened
 from ail._memory.api import AsyncMemory
 from ail._operations.base import Operation
@@ -85,6 +86,18 @@ class _AsyncCalls(BaseCalls, AsyncVerbs):
             raise
 
     @overload
+    def stream(  # type: ignore[overload-overlap]
+        self, prompt: str = OMITTED, /, type: None = None, *, max_steps: int, **values: object
+    ) -> AsyncStream[str | ToolStarted | ToolFinished]: ...
+    @overload
+    def stream(  # type: ignore[overload-overlap]
+        self, prompt: str = OMITTED, /, *, type: "TypeForm[T]", max_steps: int, **values: object
+    ) -> AsyncStream[T | Record | ToolStarted | ToolFinished]: ...
+    @overload
+    def stream(
+        self, prompt: str = OMITTED, /, *, type: object, max_steps: int, **values: object
+    ) -> AsyncStream[Any]: ...
+    @overload
     def stream(
         self, prompt: str = OMITTED, /, type: None = None, **values: object
     ) -> AsyncStream[str]: ...
@@ -105,15 +118,22 @@ class _AsyncCalls(BaseCalls, AsyncVerbs):
         self, prompt: str = OMITTED, /, *, type: object, **values: object
     ) -> AsyncStream[Any]: ...
     def stream(
-        self, prompt: str = OMITTED, /, type: object = None, **values: object
+        self,
+        prompt: str = OMITTED,
+        /,
+        type: object = None,
+        *,
+        max_steps: Any = None,
+        **values: object,
     ) -> AsyncStream[Any]:
         """Like `ask`, yielding text as it arrives. With `type`, it yields a growing `Record` or
-        list, and last of all the validated value.
+        list, and last of all the validated value. With `max_steps` it uses tools as `act` does,
+        and also yields `ToolStarted` and `ToolFinished`.
 
         It keeps the scopes that it was made in, and is recorded only once it is read to its end.
         """
         try:
-            return AsyncStream(stream(self._current(), prompt, type, values))
+            return AsyncStream(stream(self._current(), prompt, type, max_steps, values))
         except Exception as error:
             shorten(error)
             raise

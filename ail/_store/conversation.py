@@ -1,7 +1,7 @@
 """A conversation whose final changes go to a store, where other workers add to it too."""
 
 from ail._calls.settings import Settings
-from ail._concurrency.execution import blocking, revocable
+from ail._concurrency.execution import blocking, irrevocable, revocable
 from ail._conversation.attempt import current_attempt
 from ail._conversation.conversation import Conversation, Engine
 from ail._conversation.erasure import began, under_way
@@ -70,7 +70,9 @@ class StoredConversation(Conversation):
         self._log, self.state = self._keeper._log, self._keeper.state
 
     async def commit(self, change: Change) -> None:
-        if self._log is None or current_attempt() is not None or change.replaces == EVERYTHING:
+        attempt = current_attempt()
+        # Refreshing it is what refuses an attempt that could not wait for the store.
+        if self._log is None or (attempt and not attempt.can_wait) or change.replaces == EVERYTHING:
             await self.refresh()
         preface, change = self.preface, change._replace(began=min(change.began, began()))
         if change.replaces == EVERYTHING:  # a snapshot has the preface too, which is not stored
@@ -86,7 +88,10 @@ class StoredConversation(Conversation):
 
         try:
             with under_way(min(change.began for change in changes)):
-                await revocable(store, self.log_id, owner=self._database)
+                if any(change.has_effects for change in changes):
+                    await irrevocable(store, self.log_id)
+                else:
+                    await revocable(store, self.log_id, owner=self._database)
         finally:
             self.discard(changes)
 

@@ -1,9 +1,9 @@
 """The strategies of a runtime, in the order in which they are offered a query."""
 
-from ail._operations.act import NextStep
 from ail._operations.decision import ClosedQuery, YesOrNo
 from ail._operations.evaluate import Scores
 from ail._operations.extract import Extraction
+from ail._operations.next_step import NextStep
 from ail._operations.pick import Choice
 from ail._operations.queries import Strategy
 from ail._strategies.grades import weigh_scores

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from ail._data.errors import UnreadableError
-from ail._data.messages import Reply
 from ail._data.patterns import regex
 from ail._text import phrases
 from ail._text.conform import Source
@@ -61,11 +60,9 @@ def _sole_action(values: list[Any]) -> dict[str, Any]:
     return action
 
 
-def read_native_action(reply: Reply, toolbox: Toolbox, source: str = "") -> str | list[Intent]:
-    """The reply of a model that was offered tools natively."""
-    if reply.tool_calls:
-        return [intent_of(call.name, call.arguments, toolbox, source) for call in reply.tool_calls]
-    text = _spoken(reply.text)
+def read_spoken_action(reply: str, toolbox: Toolbox, source: str = "") -> str | list[Intent]:
+    """The text of a model that was offered tools natively, and did not call one that way."""
+    text = _spoken(reply)
     written = written_calls(text, toolbox, source)
     return text if written is None else _meant(written, toolbox, source)
 

@@ -93,6 +93,10 @@ def is_templated(text: str) -> bool:
     return bool(_MARKER.search(head) or _PYTHON_LINE.search(head))
 
 
+def starts_with_marker(text: str, position: int) -> bool:
+    return _MARKER.match(text, position) is not None
+
+
 def _start(text: str, toolbox: Toolbox) -> int | None:
     starts = []
     for marker in _MARKER.finditer(text):

@@ -1,9 +1,9 @@
 """How `act` asks a model that is small, or has no native tools."""
 
 from ail._data.wording import say
-from ail._operations.act import NextStep
 from ail._operations.base import OperationContext
 from ail._operations.decision import decide
+from ail._operations.next_step import NextStep
 from ail._operations.pick import Pick
 from ail._operations.queries import Answer
 from ail._strategies.calibration import FITTED

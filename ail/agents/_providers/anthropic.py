@@ -80,7 +80,7 @@ class AnthropicAgent(HTTPAgent):
 
     def _identity(self) -> list[Any]:
         options = {"max_tokens": MAX_TOKENS} | self._generation.chosen()
-        return [self.provider, self.model, options | self._extra_body]
+        return [*super()._identity(), options | self._extra_body]
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         system, *messages = request.messages

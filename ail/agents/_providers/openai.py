@@ -118,9 +118,7 @@ class OpenAIAgent(HTTPAgent):
         self._scores = ScoreCache()
 
     def _identity(self) -> list[Any]:
-        temperature, max_tokens, effort = self._generation
-        stored = [self.provider, self.model, temperature, max_tokens, self._extra_body]
-        return [*stored, effort] if effort else stored
+        return [*super()._identity(), self._generation.chosen(), self._extra_body]
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         if request.tools:
