@@ -15,9 +15,13 @@ _PLUMBING = frozenset(
     "trio".split()
 )
 FRAMES_OF_A_BUG = 6
+_DEBUG_KEY = "AIL_DEBUG" if os.name == "nt" else b"AIL_DEBUG"
 
 
 def is_debugging() -> bool:
+    # Every call asks. os.environ finds a name missing by two exceptions; its own dict needs none.
+    if _DEBUG_KEY not in getattr(os.environ, "_data", (_DEBUG_KEY,)):
+        return False
     return os.environ.get("AIL_DEBUG", "0").lower() not in ("", "0", "false", "no")
 
 
