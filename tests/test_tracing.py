@@ -1,12 +1,15 @@
 import json
+import re
+from contextlib import suppress
 
+import anyio
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support import Replies, both
-from wire import KEY, add
+from wire import KEY, URL, add, completion, delta, events, failure
 
 import ail
 from ail.testing import ScriptedAgent
@@ -45,6 +48,101 @@ async def test_a_trace_has_every_block_call_and_re_ask(tmp_path):
     assert t._repr_html_() in page
     assert "&lt;script&gt;" in page
     assert not any(text in page for text in ("<script", KEY, "http"[:4] + "s://", "src="))
+
+
+def words(trace):
+    """The page's text, by section."""
+    page = trace._repr_html_().partition("</style>")[2]
+    parts = (" ".join(re.sub("<[^>]*>", " ", part).split()) for part in re.split("</?h4>", page))
+    return {"heading": next(parts), **dict(zip(parts, parts, strict=True))}
+
+
+def test_the_page_says_what_went_wrong(httpx2_mock):
+    ai = ail.Runtime(ail.agents.OpenAIAgent("m", api_key=KEY, base_url=URL))
+    busy, cut = failure(503, f"busy <i> {KEY}"), events(delta("Your <b>refund"), delta(f" {KEY}"))
+    httpx2_mock.post(f"{URL}/chat/completions").side_effect = [busy, busy, completion(), cut]
+    with pytest.raises(ail.AgentError), ai.trace() as t, ai.context():
+        ai.ask("One")
+        list(ai.stream("Two"))
+    assert [span.kind for span in t.calls[0].children] == ["http-retry"] * 2
+    assert t.calls[1].output == "Your <b>refund [hidden]"
+    page = words(t)
+    assert page["heading"].startswith("2 model calls, 15 tokens (not reported for 1 call)")
+    assert "1 failure 2 HTTP retries Ended by ProviderError" in page["heading"]
+    assert re.fullmatch(
+        r"1 &times; model m .* cut off\. context .* #2 "
+        r"2 &times; HTTP retry .* 503: busy &lt;i&gt; \[hidden\] context .* #1",
+        page["What went wrong"],
+    )
+    assert "user Two reply, cut off Your &lt;b&gt;refund [hidden]" in page["Timeline"]
+    assert KEY not in t._repr_html_()
+
+
+async def test_each_task_has_a_row_and_only_the_one_that_failed_is_blamed():
+    ai = ail.AsyncRuntime(Replies("ok"))
+    has_asked = anyio.Event()
+
+    async def slow():
+        await ai.ask("Hello")
+        has_asked.set()
+        await anyio.sleep_forever()
+
+    async def broken():
+        await has_asked.wait()
+        raise LookupError("no order")
+
+    with suppress(LookupError):
+        async with ai.trace() as t, ai.parallel() as p:
+            p.task(slow)
+            p.task(broken)
+    assert set(shape(t.children[0])) == {
+        "parallel",
+        ("task slow", ("ask", "Replies")),
+        "task broken",
+    }
+    assert t.children[0].error == "LookupError: no order"
+    page = words(t)
+    assert page["heading"].startswith("1 model call, tokens not reported")
+    assert "task broken LookupError" in page["What went wrong"]
+    assert "task slow" not in page["What went wrong"]
+    assert "task slow cancelled" in page["Timeline"]
+
+
+def test_a_result_that_cannot_be_shown_does_not_fail_its_task():
+    class Detached:
+        def __repr__(self):
+            raise RuntimeError("The session is closed.")
+
+    ai = ail.Runtime(Replies())
+    with ai.trace(), ai.parallel() as p:
+        p.task(Detached)
+    assert isinstance(p.results[0], Detached)
+
+
+def test_a_long_run_is_folded_and_names_its_slowest_calls():
+    ai = ail.Runtime(ScriptedAgent(ask="ok"))
+    with ai.trace() as t:
+        list(ai.map(lambda n: ai.ask(f"Ticket {n}"), range(60), limit=1))
+    t.calls[41].seconds = 90
+    assert re.match(r"90.00 s map &rsaquo; item 41 .*? Ticket 41 ", words(t)["Slowest calls"])
+    page = t._repr_html_()
+    assert "<details open" not in page
+    assert set(re.findall('href="#(.*?)"', page)) <= set(re.findall('id="(.*?)"', page))
+
+
+@pytest.mark.parametrize("length", [1, 2000])
+def test_the_page_grows_in_step_with_a_conversation(length):
+    def page(turns):
+        ai = ail.Runtime(ScriptedAgent(act="Done."))
+        with ai.trace() as t, ai.context(tools=[add]):
+            for turn in range(turns):
+                ai.act(f"{turn}{'x' * length}!")
+        return t._repr_html_()
+
+    short, long = page(20), page(80)
+    assert len(long) < 4.2 * len(short)
+    assert all(f"{turn}{'x' * length}!" in long for turn in range(80))
+    assert long.count("Add two integers.") == 1
 
 
 def test_debug_prints_a_live_tree(monkeypatch, capsys):

@@ -83,11 +83,13 @@ class Parallel(Verbs):
             )
         named = {name: resolved(value) for name, value in kwargs.items()}
         bound = functools.partial(function, *map(resolved, args), **named)
-        return self._add(lambda _: self._invoke(bound))
+        name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+        return self._add(lambda _: self._invoke(bound, name))
 
-    async def _invoke(self, bound: Callable[[], Any]) -> Any:
+    async def _invoke(self, bound: Callable[[], Any], name: str) -> Any:
         check_deadline()
-        return await invoke(bound, owner=self)
+        with ActiveSpan("block", f"task {name}") as span:
+            return span.returning(await invoke(bound, owner=self))
 
     def _run(self, make: Callable[[*Args], Operation[T]], *args: *Args) -> T:
         operation = make(*args)
@@ -138,8 +140,11 @@ class Parallel(Verbs):
                 with under_way():
                     await self._run_branches()
                 Replacement(self._handles).starting_from(caller)
+        except BaseException as failure:
+            error = failure
+            raise
         finally:
-            self._span.close()
+            self._span.close(error)
             for branch in self._branches:
                 if branch.delivery is not None:
                     branch.delivery.end(has_arrived=bool(branch.cell))

@@ -1,6 +1,7 @@
 """The one path by which anything outside the SDK is called: models, tools, people and memory."""
 
 from collections.abc import Awaitable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, cast
 
@@ -25,7 +26,8 @@ def _traced(call: Call, proceed: Handler) -> Awaitable[Any]:
     async def in_span() -> Any:
         provider = call.settings.agent.provider if call.kind == "model" else ""
         with ActiveSpan(call.kind, call.name, call.inputs, provider) as span:
-            return span.returning(await proceed(call))
+            heard = replace(call, emit=span.overhearing(call.emit)) if call.emit else call
+            return span.returning(await proceed(heard))
 
     return in_span() if is_watched() else proceed(call)
 

@@ -11,13 +11,21 @@ SHOWN_CHARS = 1_500
 _numbers = itertools.count(1)
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+
+
 def figures(span: Span) -> str:
-    time = f"{span.seconds:.2f} s" if span.seconds >= 1 else f"{span.seconds * 1000:.0f} ms"
-    usage = span.usage
-    return f"{time}, {usage.input_tokens} → {usage.output_tokens} tokens" if usage else time
+    time, usage = duration(span.seconds), span.usage
+    if usage is None or not any(usage):
+        return f"{time}, tokens not reported" if span.kind == "model" else time
+    cached = f" ({usage.cached_tokens} cached)" if usage.cached_tokens else ""
+    return f"{time}, {usage.input_tokens}{cached} → {usage.output_tokens} tokens"
 
 
 def title(span: Span) -> str:
+    if span.kind == "http-retry":
+        return "HTTP retry"
     return (
         span.name
         if span.kind in ("block", "operation", "trace")

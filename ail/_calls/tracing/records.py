@@ -1,21 +1,28 @@
 """Spans: what each block, operation and call did."""
 
+import json
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ail._data.errors import ConfigError
-from ail._data.messages import Reply, Request, Usage
+from ail._data.messages import Message, Reply, Request, Usage
 from ail._data.secrets import redact
 from ail._text.prompts import render, without_iterators
 
-Kind = Literal["trace", "block", "operation", "model", "tool", "ui", "memory", "re-ask"]
+Kind = Literal[
+    "trace", "block", "operation", "model", "tool", "ui", "memory", "re-ask", "http-retry"
+]
+Part = tuple[str, str]  # a label and a text
 
 
 @dataclass(eq=False)
 class Span:
-    """`input` and `output` are text, without keys. A model call's input is all that it was sent."""
+    """`input` and `output` are text, without keys. A model call's input is all that it was sent.
+
+    It also has that in labelled parts: `messages`, and the `schemas` of its tools and its reply.
+    """
 
     kind: Kind
     name: str
@@ -26,6 +33,8 @@ class Span:
     started: float = field(default_factory=time.time)
     seconds: float = 0.0
     children: list["Span"] = field(default_factory=list, repr=False)
+    messages: tuple[Part, ...] = field(default=(), repr=False)
+    schemas: tuple[Part, ...] = field(default=(), repr=False)
 
     def walk(self) -> Iterator["Span"]:
         """This span and all beneath it, parents first."""
@@ -38,17 +47,41 @@ class Span:
         return sum(s.usage.input_tokens + s.usage.output_tokens for s in self.walk() if s.usage)
 
 
+def _said(message: Message) -> str:
+    calls = (f"{call.name}({call.arguments})" for call in message.tool_calls)
+    return "\n".join(filter(None, (message.content, *map(repr, message.attachments), *calls)))
+
+
+def _messages(request: Request) -> tuple[Part, ...]:
+    parts: list[Part] = [(message.role, redact(_said(message))) for message in request.messages]
+    if request.choices:
+        parts.append(("choices", redact(" | ".join(request.choices))))
+    return tuple(parts)
+
+
+def _schemas(request: Request) -> tuple[Part, ...]:
+    def text(schema: object, description: str = "") -> str:
+        written = json.dumps(schema, ensure_ascii=False, default=str)
+        return sys.intern(redact(f"{description}\n{written}".strip()))  # each call has the same
+
+    parts = [(redact(t.name), text(t.parameters, t.description)) for t in request.tools]
+    if request.schema:
+        parts.append(("the reply's schema", text(request.schema)))
+    return tuple(parts)
+
+
+def note_inputs(span: Span, inputs: object) -> None:
+    if not isinstance(inputs, Request):
+        span.input = describe(inputs)
+        return
+    span.messages, span.schemas = _messages(inputs), _schemas(inputs)
+    lines = [f"{label}: {text}" for label, text in span.messages]
+    if inputs.tools:
+        lines.append(redact(f"tools: {', '.join(tool.name for tool in inputs.tools)}"))
+    span.input = "\n".join(lines)
+
+
 def describe(value: object) -> str:
-    if isinstance(value, Request):
-        lines = [
-            f"{m.role}: {m.content}" + "".join(f"{c.name}({c.arguments})" for c in m.tool_calls)
-            for m in value.messages
-        ]
-        if value.tools:
-            lines.append(f"tools: {', '.join(tool.name for tool in value.tools)}")
-        if value.choices:
-            lines.append(f"choices: {' | '.join(value.choices)}")
-        return redact("\n".join(lines))
     if isinstance(value, Reply):
         lines = [value.text, *(f"{call.name}({call.arguments})" for call in value.tool_calls)]
         if value.logprobs:
@@ -60,5 +93,5 @@ def describe(value: object) -> str:
         return redact("\n".join(filter(None, lines)))
     try:
         return "" if value is None else redact(render(without_iterators(value), []))
-    except ConfigError:  # it could not go in a prompt, but watching must not fail a call
+    except Exception:  # it could not go in a prompt, but watching must not fail a call
         return f"<{type(value).__name__}>"

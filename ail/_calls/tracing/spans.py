@@ -2,10 +2,11 @@
 
 import sys
 import time
+from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from ail._calls.tracing.console import Printer
-from ail._calls.tracing.records import Kind, Span, describe
+from ail._calls.tracing.records import Kind, Span, describe, note_inputs
 from ail._data.messages import Reply
 from ail._data.secrets import redact
 from ail._data.tracebacks import is_debugging
@@ -36,6 +37,7 @@ class ActiveSpan:
     def __init__(self, kind: Kind, name: str, inputs: object = None, provider: str = "") -> None:
         self.kind, self.name, self.inputs, self.provider = kind, name, inputs, provider
         self.result: object = None
+        self._pieces: list[str] = []
 
     def open(self) -> Self:
         is_root = self.kind == "trace"
@@ -48,7 +50,7 @@ class ActiveSpan:
         self._is_printed = is_debugging()
         self.span = span = Span(self.kind, self.name)
         if self.is_kept or self._is_printed:
-            span.input = describe(self.inputs)
+            note_inputs(span, self.inputs)
         if outer is not None and outer.span is not None and is_within_trace:
             outer.span.children.append(span)
             if outer.trace is not None:
@@ -68,6 +70,19 @@ class ActiveSpan:
         self.result = result
         return result
 
+    def overhearing(self, emit: Callable[[str], None]) -> Callable[[str], None]:
+        """`emit`, also keeping the text, which is the span's output if the stream is cut."""
+
+        def keep_and_emit(piece: str) -> None:
+            self._pieces.append(piece)
+            emit(piece)
+
+        return keep_and_emit
+
+    def http_retry(self, cause: BaseException) -> "ActiveSpan":
+        """A span for the wait before a request is sent again. Agents reach it through the scope."""
+        return ActiveSpan("http-retry", "", str(cause))
+
     def close(self, error: BaseException | None = None) -> None:
         span = self.span
         if span is None:
@@ -75,7 +90,7 @@ class ActiveSpan:
         span.seconds = time.perf_counter() - self._clock
         span.usage = self.result.usage if isinstance(self.result, Reply) else None
         if self.is_kept or self._is_printed:
-            span.output = describe(self.result)
+            span.output = describe(self.result) or redact("".join(self._pieces))
             span.error = redact(f"{type(error).__name__}: {error}") if error is not None else ""
         self._change.undo()
         for watcher in self._watchers:

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit, urlunsplit
 
@@ -159,12 +159,13 @@ class Endpoint:
         backoff = tenacity.wait_exponential(multiplier=0.5, max=8) + tenacity.wait_random(0, 0.25)
 
         throttled: list[float] = []
+        causes: list[ProviderError] = []
 
         def failure(state: "RetryCallState") -> Any:
             return state.outcome and state.outcome.exception()
 
         def wait(state: "RetryCallState") -> float:
-            error = failure(state)
+            causes.append(error := failure(state))
             seconds = backoff(state) if error.wait is None else float(error.wait)
             if error.status == 429 and seconds <= LONGEST_WAIT:  # every caller holds back
                 self._paused_until = max(self._paused_until, time.monotonic() + seconds)
@@ -179,9 +180,11 @@ class Endpoint:
             return state.attempt_number > self._max_retries or state.upcoming_sleep > longest
 
         async def pause(seconds: float) -> None:
-            if throttled and (before_retry := scope().before_retry):
-                await before_retry(throttled.pop())
-            await sleep(seconds)
+            span = scope().span
+            with span.http_retry(causes[-1]) if span else nullcontext():
+                if throttled and (before_retry := scope().before_retry):
+                    await before_retry(throttled.pop())
+                await sleep(seconds)
 
         async def again() -> T:
             if failed:
