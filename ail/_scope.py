@@ -6,8 +6,7 @@ The deadline and a few facts about threads and locks have variables of their own
 import itertools
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from types import TracebackType
+from types import MappingProxyType, TracebackType
 from typing import Any, ClassVar, Self
 
 Path = tuple[int, ...]
@@ -31,11 +30,13 @@ class Position:
         return Position(self.path, min(numbers, default=0))
 
 
-@dataclass(frozen=True)
 class Scope:
-    """A field of type `Any` holds a class of a higher layer, which is named beside it."""
+    """It is never changed, only replaced. An instance holds just the fields that have been set.
 
-    conversations: Mapping[Any, Any] = field(default_factory=dict)  # Conversation, by Engine
+    A field of type `Any` holds a class of a higher layer, which is named beside it.
+    """
+
+    conversations: Mapping[Any, Any] = MappingProxyType({})  # Conversation, by Engine
     # Set only where a call must be recognised when it runs again.
     position: Position | None = None
     began: float | None = None  # when the outermost work for a user did
@@ -62,8 +63,8 @@ scope = _SCOPE.get
 
 
 def _with(old: Scope, changes: dict[str, Any]) -> Scope:
-    new = object.__new__(Scope)  # dataclasses.replace takes ten times as long
-    new.__dict__.update(old.__dict__, **changes)
+    new = Scope()
+    new.__dict__ = old.__dict__ | changes
     return new
 
 

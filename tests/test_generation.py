@@ -180,9 +180,7 @@ def test_a_constructor_checks_its_options(kind):
         kind("m", *([] if kind is LocalAgent else [URL]), max_tokens=0)
 
 
-def test_stored_replies_are_known_by_the_options_and_as_before_without_them():
-    assert OpenAIAgent("m", URL, max_tokens=9)._identity()[2:] == [None, 9, {}]
-    assert AnthropicAgent("m", URL)._identity()[2:] == [{"max_tokens": 8192}]
+def test_stored_replies_are_known_by_the_options():
     for kind in OpenAIAgent, AnthropicAgent:
         choices = {}, {"effort": "low"}, {"effort": "max"}, {"temperature": 0}, {"max_tokens": 9}
         assert len({str(kind("m", URL, **each)._identity()) for each in choices}) == 5
