@@ -169,6 +169,7 @@ def test_anthropic_streams(messages):
         {"type": "ping"},
         {"type": "content_block_start", "content_block": {"type": "thinking"}},
         {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "hm"}},
+        {"type": "content_block_start", "content_block": {"type": "text"}},
         {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "a"}},
     ]
     end = [

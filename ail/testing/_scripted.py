@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 from ail._concurrency.after_fork import ProcessLock
@@ -95,7 +96,9 @@ class ScriptedAgent(ChatAgent):
     - `ask`, `compact`: a str. `judge`: a bool. `plan`: a list of str. `extract`: the value.
     - `pick`: the option. `sort`: the items in their new order. `eval`: a score, or a dict of them.
     - `validate`: True, False, or the reason for failing.
-    - `act`: a str to answer, or `("tool_name", {"argument": value})` to call a tool.
+    - `act`: a str to answer, or `("tool_name", {"argument": value})` to call a tool. One entry
+      that is a tuple or list of such pairs makes them in one round, after any str that it starts
+      with. With `type=`, any other value is the answer. The outermost list is always a series.
     - `ask_user`, `confirm`: the person's answers, given through `ui`.
 
     `calls` lists the requests so far.
@@ -112,6 +115,7 @@ class ScriptedAgent(ChatAgent):
         self.calls: list[Call] = []
         self._long_picks: dict[int, tuple[object, Any]] = {}
         self._drawing = ProcessLock()
+        self._numbers = count(1)
 
     async def complete(self, request: Request) -> Reply:
         messages = request.messages
@@ -137,6 +141,11 @@ class ScriptedAgent(ChatAgent):
             value = await invoke(value, call, owner=self)
         written = _WRITERS[request.operation](value, request)
         reply = written if isinstance(written, Reply) else Reply(written)
+        if reply.tool_calls:
+            taken = {each.id for message in messages for each in message.tool_calls}
+            with self._drawing:
+                ids = (new for n in self._numbers if (new := f"call_{n}") not in taken)
+                reply.tool_calls = tuple(each._replace(id=next(ids)) for each in reply.tool_calls)
         sent = sum(estimate_tokens(message.content) for message in messages)
         reply.usage = Usage(sent, estimate_tokens(reply.text))
         return reply
@@ -151,7 +160,7 @@ class ScriptedAgent(ChatAgent):
 def _is_series(values: list[Any], request: Request) -> bool:
     field = (request.schema or {}).get("properties", {})
     is_list = list(field) == ["value"] and '"array"' in json.dumps(field["value"])[:40]
-    if request.operation == "plan" or is_list:
+    if request.operation == "plan" or (is_list and request.operation != "act"):
         nests = is_list and field["value"].get("items", {}).get("type") == "array"
         return bool(values) and not nests and all(type(value) is list for value in values)
     return True
@@ -181,12 +190,31 @@ def _verdict(value: object, _: Request) -> str:
 
 def _action(value: Any, request: Request) -> Reply:
     if isinstance(value, str):
-        return Reply(value)
-    name, arguments = (value["tool"], value.get("args", {})) if isinstance(value, dict) else value
-    call = ToolCall(
-        f"call_{len(request.turns)}", str(getattr(name, "__name__", name)), _json(arguments)
-    )
-    return Reply(tool_calls=(call,))
+        is_scalar = list((request.schema or {}).get("properties", ())) == ["value"]
+        return Reply(_json(value) if is_scalar and not value.startswith(("{", "[")) else value)
+    if call := _tool_call(value):
+        return Reply(tool_calls=(call,))
+    if type(value) in (list, tuple) and value:
+        text, *rest = value if isinstance(value[0], str) else ("", *value)
+        if rest and len(calls := tuple(filter(None, map(_tool_call, rest)))) == len(rest):
+            return Reply(text, tool_calls=calls)
+    if request.schema is None:
+        raise ScriptError(
+            f'Script `act` with a str or with ("tool_name", {{...}}), not {value!r}. '
+            "Other values are answers only where it has a `type`."
+        )
+    return Reply(_json(value))
+
+
+def _tool_call(value: object) -> ToolCall | None:
+    match value:
+        case {"tool": name, **rest} if rest.keys() <= {"args"}:
+            arguments = rest.get("args", {})
+        case (name, Mapping() as arguments) if isinstance(name, str) or callable(name):
+            pass
+        case _:
+            return None
+    return ToolCall("", str(getattr(name, "__name__", name)), _json(arguments))
 
 
 def _json(value: object, _: object = None) -> str:

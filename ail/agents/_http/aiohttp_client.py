@@ -60,6 +60,7 @@ class AiohttpTransport:
                         response.release()
 
                     kind = {"content-type": response.content_type}  # it is decompressed already
+                    kind["server"] = response.headers.get("server", "")
                     received = await areceive(
                         wrapped(response.status, kind, response.content.iter_any(), release), call
                     )

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlsplit, urlunsplit
 from ail._concurrency.deadline import DEADLINE
 from ail._concurrency.execution import sleep
 from ail._data.errors import AgentError, ConfigError, ContextOverflowError, require
+from ail._data.messages import Usage
 from ail._data.patterns import regex
 from ail._data.secrets import protect, redact
 from ail._scope import scope
@@ -50,6 +51,9 @@ class StreamReader(Protocol):
 
     def feed(self, event: JSON) -> str:
         """Take in one event, and return the text that it adds."""
+
+    def usage(self) -> Usage | None:
+        """What the provider has reported so far."""
 
     def body(self) -> JSON | None:
         """None if the stream was cut before its end."""
@@ -141,6 +145,8 @@ class Endpoint:
                 body = await self._exchange(path, payload, on_event) or events.body()
                 if body is None:
                     raise ProviderError(f"The stream from {self.host} was cut off.", retryable=True)
+                if body.get("error"):
+                    raise self.reported(body["error"])
                 return self._parse(parse, body)
             except ProviderError as error:
                 error.retryable &= not emitted
@@ -210,16 +216,18 @@ class Endpoint:
             await sleep(pause)
         url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))
         try:
-            call = Call(url, self._headers, payload, self._timeout, on_event)
+            call = Call(url, self._headers, payload, self._timeout, on_event, self._note_server)
             status, headers, body = await self._transport.send(call)
         except NetworkError as error:
             message = f"The connection to {self.host} failed ({error})."
             raise ProviderError(message, retryable=True) from error.__cause__
-        if not self.server:
-            self.server = headers.get("server") or "unknown"
+        self._note_server(headers)
         if status != 200:
             raise self._failure(status, (body or b"").decode(errors="replace"), headers)
         return None if body is None else self._decode(body)
+
+    def _note_server(self, headers: Mapping[str, str]) -> None:
+        self.server = self.server or headers.get("server") or "unknown"
 
     def _url(self, path: str) -> str:
         base = self._address.path.rstrip("/")

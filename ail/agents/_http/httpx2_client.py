@@ -33,7 +33,8 @@ def _streams(response: httpx2.Response, call: Call) -> bool:
     return response.status_code == 200 and kind.lower().startswith("text/event-stream")
 
 
-def _events(response: httpx2.Response) -> httpx2.EventSource:
+def _events(response: httpx2.Response, call: Call) -> httpx2.EventSource:
+    call.on_open(response.headers)
     response.encoding = EVENTS_ENCODING
     return httpx2.EventSource(response, MAX_BODY_BYTES)
 
@@ -41,7 +42,7 @@ def _events(response: httpx2.Response) -> httpx2.EventSource:
 def receive(response: httpx2.Response, call: Call) -> Response:
     try:
         if call.on_event and _streams(response, call):
-            for event in _events(response):
+            for event in _events(response, call):
                 call.on_event(event.data)
             return Response(200, response.headers, None)
         body = bytearray()
@@ -60,7 +61,7 @@ async def areceive(response: httpx2.Response, call: Call) -> Response:
             on_event = call.on_event
             await _each(
                 response,
-                _events(response),
+                _events(response, call),
                 lambda event: on_event(event.data),
             )
             return Response(200, response.headers, None)

@@ -22,13 +22,17 @@ OnEvent = Callable[[str], None]
 
 
 class Call(NamedTuple):
-    """A POST of `body`, or a GET if it is None. `on_event` gets the data of server-sent events."""
+    """A POST of `body`, or a GET if it is None.
+
+    If the response is a stream, `on_open` gets its headers and `on_event` the data of each event.
+    """
 
     url: str
     headers: dict[str, str]
     body: dict[str, Any] | None
     timeout: float
     on_event: OnEvent | None = None
+    on_open: Callable[[Mapping[str, str]], None] = lambda _: None
 
 
 class Response(NamedTuple):

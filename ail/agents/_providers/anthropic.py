@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ail._data.errors import ConfigError
@@ -96,8 +98,8 @@ class AnthropicAgent(HTTPAgent):
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}
                 for t in request.tools
             ]
-            call = self._send(payload | {"tools": tools}, None)
-            return await self._offering_tools(request.model or self.model, call)
+            send = partial(self._send, payload | {"tools": tools})
+            return await self._offering_tools(request.model or self.model, send, emit)
         if request.schema and (schema := strict_schema(request.schema, ANTHROPIC)):
             config = {
                 **payload.get("output_config", {}),
@@ -126,6 +128,8 @@ class AnthropicAgent(HTTPAgent):
             blocks, used = blocks + body["content"], used.plus(_usage(body.get("usage") or {}))
             if body["stop_reason"] != "pause_turn":
                 return _reply(body, blocks, used)
+            if container := body.get("container"):  # where its code is still running
+                payload = {"container": container["id"]} | payload
         raise ProviderError(f"The model paused its turn {MAX_PAUSES} times without finishing.")
 
 
@@ -204,21 +208,49 @@ class _Events:
     def __init__(self) -> None:
         self._message: JSON = {}
         self._usage: JSON = {}
-        self._pieces: list[str] = []
-        self._ended = False
+        self._blocks: dict[int, JSON] = {}
+        self._pieces: defaultdict[int, list[str]] = defaultdict(list)  # of each block's main field
+        self._latest, self._ended = 0, False
 
     def feed(self, event: JSON) -> str:
         kind = event["type"]
-        if kind in ("content_block_delta", "content_block_start"):
-            self._pieces.append((event.get("delta") or event["content_block"]).get("text") or "")
-            return self._pieces[-1]
-        if kind in ("message_start", "message_delta"):
+        if kind == "content_block_delta":
+            index, delta = event.get("index", self._latest), event["delta"]
+            if text := delta.get("text"):
+                self._pieces[index].append(text)
+                return text  # type: ignore[no-any-return]
+            if piece := delta.get("thinking") or delta.get("partial_json"):
+                self._pieces[index].append(piece)
+            elif citation := delta.get("citation"):
+                block = self._blocks[index]
+                block["citations"] = [*(block.get("citations") or ()), citation]
+            elif signature := delta.get("signature"):
+                self._blocks[index]["signature"] = signature
+        elif kind == "content_block_start":
+            self._latest = event.get("index", len(self._blocks))
+            block = self._blocks[self._latest] = event["content_block"]
+            return block.get("text") or ""
+        elif kind in ("message_start", "message_delta"):
             self._message |= event.get("message") or event["delta"]
             counts = event.get("usage") or self._message.get("usage") or {}
             self._usage |= {name: count for name, count in counts.items() if count is not None}
         self._ended |= kind == "message_stop"
         return ""
 
+    def usage(self) -> Usage | None:
+        return _usage(self._usage) if self._usage else None
+
     def body(self) -> JSON | None:
-        content = [{"type": "text", "text": "".join(self._pieces)}]
-        return self._message | {"content": content, "usage": self._usage} if self._ended else None
+        if not self._ended:
+            return None
+        for index, pieces in self._pieces.items():
+            block, whole = self._blocks.setdefault(index, {"type": "text"}), "".join(pieces)
+            if block["type"] in ("text", "thinking"):
+                block[block["type"]] = (block.get(block["type"]) or "") + whole
+            else:
+                try:
+                    block["input"] = json.loads(whole)
+                except ValueError:  # as it came, so that it cannot pass for a call with none
+                    block["input"] = whole
+        content = [self._blocks[index] for index in sorted(self._blocks)]
+        return self._message | {"content": content, "usage": self._usage}

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import Any
 
 from ail._data.messages import Message, Reply, ToolCall, ToolSpec, Usage
@@ -10,6 +11,7 @@ from ail.agents._endings import ProviderError, finish_of, is_whole
 from ail.agents._http.endpoint import JSON
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_ECHOED_FIELDS = (*_REASONING_FIELDS, "extra_content")
 
 
 def wire_message(message: Message, echoed_fields: tuple[str, ...]) -> JSON:
@@ -57,15 +59,18 @@ def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
         )
     elif not isinstance(content, str) and reply.finish == "stop":
         raise ProviderError("The provider's reply has no content.", retryable=True)
-    if usage := body.get("usage"):
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-        reply.usage = Usage(
-            usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached
-        )
+    reply.usage = _usage(body.get("usage"))
     reply.model = body.get("model") or ""
     if choices and (tokens := tokens_of(body)) and not has_reasoning(body):
         reply.logprobs = _choice_logprobs(tokens[0], choices)
     return reply
+
+
+def _usage(usage: JSON | None) -> Usage | None:
+    if not usage:
+        return None
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    return Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached)
 
 
 def _text_of(parts: list[JSON]) -> str:
@@ -81,8 +86,8 @@ def _add_calls(reply: Reply, message: JSON, listed: list[JSON]) -> None:
     # Reasoning and signatures must go back as they came, or some providers refuse the next request.
     reply.native = {
         "role": "assistant",
-        "content": message.get("content"),
-        **{name: message[name] for name in _REASONING_FIELDS if message.get(name) is not None},
+        "content": message.get("content") or None,
+        **{name: message[name] for name in _ECHOED_FIELDS if message.get(name) is not None},
         "tool_calls": [
             {k: v for k, v in each.items() if k != "index"} | call_to_openai(call)
             for each, call in zip(listed, calls, strict=True)
@@ -117,7 +122,9 @@ class Chunks:
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
-        self._refusal = self._half = ""
+        self._half = ""
+        self._message: JSON = {}
+        self._calls: list[JSON] = []
         self._reason: str | None = None
         self._last: JSON = {}
         self._usage: Any = None
@@ -137,8 +144,35 @@ class Chunks:
         if self._half or "\ud800" <= text[-1:] <= "\udbff":
             text = self._whole_characters(self._half + text)
         self._pieces.append(text)
-        self._refusal += delta.get("refusal") or ""
+        if len(delta) > 1 or not text:
+            self._add_the_rest(delta)
         return text
+
+    def _add_the_rest(self, delta: JSON) -> None:
+        for name, value in delta.items():
+            if value is None:
+                continue
+            if name == "tool_calls":
+                for part in value:
+                    _add_to_call(self._call_for(part), part)
+            elif name == "reasoning_details":
+                for part in value:
+                    _add_detail(self._message.setdefault(name, []), part)
+            elif name == "refusal" or name in _ECHOED_FIELDS:
+                so_far = self._message.get(name, "") if isinstance(value, str) else None
+                self._message[name] = value if so_far is None else so_far + value
+
+    def _call_for(self, part: JSON) -> JSON:
+        """The call that a part continues, or a new one. Its index or id may be absent or reused."""
+        index, call_id = part.get("index"), part.get("id")
+        calls = [call for call in self._calls if index in (None, call.get("index"))]
+        for call in reversed(calls):
+            if call_id and call.get("id") == call_id:
+                return call
+        if calls and not _starts_another(part, calls[-1]):
+            return calls[-1]
+        self._calls.append({"function": {"name": "", "arguments": ""}})
+        return self._calls[-1]
 
     def _whole_characters(self, text: str) -> str:
         """A server that counts in UTF-16 may split an emoji between two chunks."""
@@ -146,9 +180,46 @@ class Chunks:
         units = text.removesuffix(self._half).encode("utf-16", "surrogatepass")
         return units.decode("utf-16", "replace")
 
+    def usage(self) -> Usage | None:
+        return _usage(self._usage)
+
     def body(self) -> JSON | None:
         if self._reason is None:
             return None
-        message = {"content": "".join(self._pieces), "refusal": self._refusal}
+        message = self._message | {"content": "".join(self._pieces), "tool_calls": self._calls}
         choice = {"message": message, "finish_reason": self._reason}
         return {"choices": [choice], "usage": self._usage, "model": self._last.get("model")}
+
+
+def _starts_another(part: JSON, call: JSON) -> bool:
+    if not ((part.get("function") or {}).get("name") and call["function"]["name"]):
+        return False
+    if call.get("id"):
+        return bool(part.get("id"))
+    with suppress(ValueError):  # with no id to go by, a call ends where its arguments do
+        return isinstance(json.loads(call["function"]["arguments"]), dict)
+    return False
+
+
+def _add_to_call(call: JSON, part: JSON) -> None:
+    for name, value in part.items():
+        if value is not None and not call.get(name):
+            call[name] = value
+    function, more = call["function"], part.get("function") or {}
+    if more.get("name") != function["name"]:  # some servers repeat it
+        function["name"] += more.get("name") or ""
+    if (arguments := more.get("arguments")) is not None:
+        is_text = isinstance(arguments, str)
+        function["arguments"] += arguments if is_text else json.dumps(arguments, ensure_ascii=False)
+
+
+def _add_detail(details: list[JSON], part: JSON) -> None:
+    """Join the pieces of one of OpenRouter's reasoning blocks, as its signature covers them all."""
+    last = details[-1] if details else {}
+    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
+    is_same = all(last.get(name) == part.get(name) for name in ("type", "index"))
+    if field and is_same and not last.get("signature"):
+        text = (last.get(field) or "") + (part.get(field) or "")
+        last.update({name: value for name, value in part.items() if value}, **{field: text})
+    else:
+        details.append(part)

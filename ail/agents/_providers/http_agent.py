@@ -1,8 +1,9 @@
 """What the agents for HTTP APIs share."""
 
 import re
-from collections.abc import Awaitable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, cast
 
 from ail._data.errors import UnsupportedFeatureError
 from ail._data.messages import Generation, Reply, Request
@@ -24,6 +25,10 @@ def refuses(error: ProviderError, feature: str) -> bool:
     return error.status in (400, 404, 422, 500, 501) and bool(
         re.search(_REFUSALS[feature], str(error), re.IGNORECASE)
     )
+
+
+class _UncheckedError(Exception):
+    """Text has come from a server that may have dropped the tools."""
 
 
 class HTTPAgent(StreamingAgent):
@@ -62,20 +67,32 @@ class HTTPAgent(StreamingAgent):
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         raise NotImplementedError
 
-    async def _offering_tools(self, model: str, call: Awaitable[Reply]) -> Reply:
-        """The reply to a request with tools, unless it turns out that the model never saw them."""
+    async def _offering_tools(
+        self, model: str, send: Callable[[Emit | None], Awaitable[Reply]], emit: Emit | None
+    ) -> Reply:
+        """The reply to a request with tools, unless it turns out that the model never saw them.
+
+        No text is emitted until that is known.
+        """
+
+        def once_checked(text: str) -> None:
+            if self._endpoint.server == _llama_cpp.SERVER:
+                raise _UncheckedError
+            cast(Emit, emit)(text)
+
+        reply = None
         try:
-            reply = await call
-        except ProviderError as error:
-            if "/v1/responses" in str(error) or not refuses(error, "tools"):
-                raise
-        else:
+            with suppress(_UncheckedError):
+                reply = await send(emit if model in self._tools_arrive else emit and once_checked)
             if (
-                reply.tool_calls
+                (reply and reply.tool_calls)
                 or model in self._tools_arrive
                 or await _llama_cpp.passes_tools_on(self._endpoint)
             ):
                 self._tools_arrive.add(model)
-                return reply
+                return reply or await send(emit)
+        except ProviderError as error:
+            if "/v1/responses" in str(error) or not refuses(error, "tools"):
+                raise
         self._learn(model, self._features_for(model) - {"tools"})
         raise UnsupportedFeatureError(f"{model} does not take tools natively.")

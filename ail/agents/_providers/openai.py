@@ -122,7 +122,7 @@ class OpenAIAgent(HTTPAgent):
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         if request.tools:
-            return await self._with_tools(request)
+            return await self._with_tools(request, emit)
         if request.prefill is not None:
             measure = partial(_llama_cpp.score, self._endpoint, self._payload(request))
             return await self._scores.score(request, measure)
@@ -157,7 +157,7 @@ class OpenAIAgent(HTTPAgent):
         if emit is None:
             parse = partial(self._parse, request)
             return await self._endpoint.request("chat/completions", payload, parse)
-        payload |= {"stream": True, "stream_options": {"include_usage": True}}
+        payload = payload | {"stream": True, "stream_options": {"include_usage": True}}
         return await self._endpoint.stream(
             "chat/completions", payload, wire.Chunks, wire.parse, emit
         )
@@ -194,21 +194,25 @@ class OpenAIAgent(HTTPAgent):
             self._learn(model, self._features_for(model) - {"logprobs", "scoring"})
         return reply
 
-    async def _with_tools(self, request: Request) -> Reply:
+    async def _with_tools(self, request: Request, emit: Emit | None) -> Reply:
         model = request.model or self.model
         if model in self._needs_responses or re.match(self._vendor.responses_models, model):
             payload = self._with_options(
                 _responses.payload(request, model), request, _responses.DIALECT
             )
-            return await self._endpoint.request("responses", payload, _responses.parse)
+            if emit is None:
+                return await self._endpoint.request("responses", payload, _responses.parse)
+            return await self._endpoint.stream(
+                "responses", payload | {"stream": True}, _responses.Events, _responses.parse, emit
+            )
         payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
         try:
-            return await self._offering_tools(model, self._chat(request, payload, None))
+            return await self._offering_tools(model, partial(self._chat, request, payload), emit)
         except ProviderError as error:
             if "/v1/responses" not in str(error):
                 raise
         self._needs_responses.add(model)
-        return await self._with_tools(request)
+        return await self._with_tools(request, emit)
 
 
 def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:

@@ -77,7 +77,42 @@ def parse(body: JSON) -> Reply:
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     reply = Reply(text, finish, tuple(calls), model=body.get("model") or "")
     reply.native = {"output": body["output"]} if calls else None
-    if usage := body.get("usage"):
-        cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
-        reply.usage = Usage(usage["input_tokens"], usage["output_tokens"], cached)
+    reply.usage = _usage(body.get("usage"))
     return reply
+
+
+def _usage(usage: JSON | None) -> Usage | None:
+    if not usage:
+        return None
+    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
+    return Usage(usage["input_tokens"], usage["output_tokens"], cached)
+
+
+class Events:
+    """Collects a stream of events, the last of which has the whole response."""
+
+    def __init__(self) -> None:
+        self._items: list[JSON] = []
+        self._response: JSON = {}
+
+    def feed(self, event: JSON) -> str:
+        kind = event["type"]
+        if kind == "response.output_text.delta":
+            text: str = event["delta"]
+            return text
+        if kind == "response.output_item.done":
+            self._items.append(event["item"])
+        elif kind in ("response.completed", "response.incomplete", "response.failed"):
+            self._response = {"status": kind.removeprefix("response.")} | event["response"]
+        elif kind == "error":
+            self._response = {"error": event}
+        return ""
+
+    def usage(self) -> Usage | None:
+        return _usage(self._response.get("usage"))
+
+    def body(self) -> JSON | None:
+        if not self._response:
+            return None
+        # Some servers do not repeat the items at the end.
+        return self._response | {"output": self._response.get("output") or self._items}
