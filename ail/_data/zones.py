@@ -4,7 +4,6 @@ import dataclasses
 import datetime
 from collections.abc import Callable
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from ail._data.errors import ConfigError
 
@@ -14,6 +13,8 @@ Zones = dict[str, list[Any]]
 
 def zones_in(value: Any, is_strict: bool) -> Zones:
     """With `is_strict`, raises ConfigError for a zone that could not be restored."""
+    from zoneinfo import ZoneInfo
+
     found: Zones = {}
 
     def note(time: Any) -> Any:
@@ -34,6 +35,7 @@ def zones_in(value: Any, is_strict: bool) -> Zones:
 
 def with_zones(value: Any, zones: Zones | None) -> Any:
     """A value that has just been read, with its zones put back."""
+    from zoneinfo import ZoneInfo
 
     def restore(time: Any) -> Any:
         name, fold = (zones or {}).get(time.isoformat(), (None, 0))
