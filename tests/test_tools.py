@@ -3,7 +3,7 @@ import enum
 import functools
 import json
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -292,3 +292,17 @@ def test_a_tool_is_shown_and_recorded_as_it_is():
     result = ai.conversation(tools=[Files]).act("Save it")
     assert "name='report.PDF'" in agent.sent[0]
     assert (result, result.calls[0].args) == ('["t", "t"]', {"lines": ["a"], "tags": ["t"]})
+
+
+def test_closures_of_one_name_keep_their_own_types():
+    def offered(*orders):
+        def refund(order: Literal[orders]): ...
+
+        specs = []
+        ai = ail.Runtime(ScriptedAgent(act="Done."))
+        with ai.around(lambda call, proceed: specs.append(call.request.tools) or proceed(call)):
+            ai.conversation(tools=[refund]).act("Refund it")
+        return specs[0][0].parameters["properties"]["order"]["enum"]
+
+    for orders in (["A1", "A2"], ["B1", "B2"], ["A2", "A1"], ["A1", "A2"]):
+        assert offered(*orders) == orders

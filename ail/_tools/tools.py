@@ -81,26 +81,24 @@ class Tool:
 
     @functools.cached_property
     def target(self) -> OutputSchema:
-        from pydantic import ConfigDict, Field
         from pydantic.fields import FieldInfo
-        from typing_extensions import TypedDict
 
-        fields: dict[str, Any] = {}
-        for name, parameter in self._signature.parameters.items():
-            if parameter.kind in _VARIADIC:
-                continue
-            hint = Any if parameter.annotation is parameter.empty else parameter.annotation
-            hint = for_pydantic(hint)
-            if description := _documented(name, self.description):
-                hint = Annotated[hint, Field(description=description)]
-            if isinstance(parameter.default, FieldInfo):
-                hint = Annotated[hint, parameter.default]
-            elif parameter.default is not parameter.empty:
-                hint = NotRequired[hint]
-            fields[name] = hint
-        arguments = typing.cast(Any, TypedDict)(self.wire_name, fields)
-        arguments.__pydantic_config__ = ConfigDict(extra="forbid")
-        return make_target(arguments, f"A parameter of {self.name}")
+        parameters = tuple(
+            (
+                name,
+                Any if p.annotation is p.empty else p.annotation,
+                p.default if isinstance(p.default, FieldInfo) else p.default is not p.empty,
+            )
+            for name, p in self._signature.parameters.items()
+            if p.kind not in _VARIADIC
+        )
+        # The repr tells apart what compares equal but reads differently: two orders of a union.
+        key = (self.name, self.wire_name, self.description, parameters, repr(parameters))
+        try:
+            hash(key)
+        except TypeError:
+            return _arguments.__wrapped__(*key)
+        return _arguments(*key)
 
     @functools.cached_property
     def spec(self) -> ToolSpec:
@@ -124,6 +122,32 @@ class Tool:
         return functools.partial(
             self.function, *[named.pop(p.name, p.default) for p in leading], **named
         )
+
+
+@functools.lru_cache(maxsize=512)
+def _arguments(
+    tool: str, title: str, docstring: str, parameters: tuple[tuple[str, Any, Any], ...], _: str
+) -> OutputSchema:
+    """Each parameter is a name, a type, and its `Field` or whether it has a default.
+
+    Every context makes its tools anew, and a schema takes longer to build than a turn to run.
+    """
+    from pydantic import ConfigDict, Field
+    from typing_extensions import TypedDict
+
+    fields: dict[str, Any] = {}
+    for name, annotation, default in parameters:
+        hint = for_pydantic(annotation)
+        if description := _documented(name, docstring):
+            hint = Annotated[hint, Field(description=description)]
+        if default is True:
+            hint = NotRequired[hint]
+        elif default is not False:
+            hint = Annotated[hint, default]
+        fields[name] = hint
+    arguments = typing.cast(Any, TypedDict)(title, fields)
+    arguments.__pydantic_config__ = ConfigDict(extra="forbid")
+    return make_target(arguments, f"A parameter of {tool}")
 
 
 def _documented(name: str, docstring: str) -> str:
