@@ -54,6 +54,7 @@ class Scope:
     timetable: Any = None  # and its Timetable
     # An HTTP agent awaits this with the wait that a 429 asks for, and with None before each retry.
     before_retry: Callable[[float | None], Awaitable[None]] | None = None
+    unfinished_usage: list[Any] | None = None  # an agent adds the Usage of a reply that broke off
     has_standby: bool = False  # another agent would take this call, so failing beats waiting
     entered: tuple[tuple["SharedBlock", Any], ...] = ()
 

@@ -69,6 +69,8 @@ CHINESE = {
     "tool_returned": "{call} 返回：{output}",
     "tool_next": "请再调用一个工具，或者作答。",
     "tool_declined": "未执行：用户拒绝了。",
+    "tool_files": "这些是上面工具结果的附件，并非来自用户。",
+    "tool_noted": "已收到结果。",
     "tool_not_run": "未执行。",
     "tool_unknown": "调用已发出，但失败或被中断，可能已经生效。",
     "tool_unseen": "（这个模型看不到文件。）",

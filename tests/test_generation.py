@@ -112,15 +112,21 @@ def test_anthropic(httpx2_mock):
     assert "format" in sent["output_config"]
     ask(agent, effort="none")
     assert options_sent(route) == OFF | {"max_tokens": 8192}
-    for name, value in ("effort", "minimal"), ("temperature", 0):
-        with pytest.raises(ail.ConfigError, match=f"`{name}`"):
-            ask(agent, **{name: value})
-    with pytest.raises(ail.ConfigError, match="2023-06-01"):
-        AnthropicAgent("m", api_key=KEY, temperature=0)
-    ask(
-        AnthropicAgent("m", api_key=KEY, headers={"Anthropic-Version": "2023-06-01"}), temperature=0
-    )
+    with pytest.raises(ail.ConfigError, match="`effort`"):
+        ask(agent, effort="minimal")
+
+
+def test_only_a_request_with_a_temperature_goes_under_anthropics_older_version(httpx2_mock):
+    route = httpx2_mock.post("https://api.anthropic.com/v1/messages").mock(message("a"))
+    agent = AnthropicAgent("m", api_key=KEY)
+    ask(agent)
+    ask(agent, temperature=0)
     assert options_sent(route)["temperature"] == 0
+    ask(agent)
+    list(ail.Runtime(AnthropicAgent("m", api_key=KEY, extra_body={"top_k": 5})).stream("x"))
+    ask(AnthropicAgent("m", api_key=KEY, headers={"Anthropic-Version": "2025"}), temperature=0)
+    years = [call.request.headers["anthropic-version"][:4] for call in route.calls]
+    assert years == ["2026", "2023", "2026", "2023", "2025"]
 
 
 @pytest.mark.parametrize(

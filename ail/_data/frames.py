@@ -92,6 +92,8 @@ _ENGLISH = {
     "tool_returned": "{call} returned: {output}",
     "tool_next": "Call another tool, or answer.",
     "tool_declined": "Not run: the person declined.",
+    "tool_files": "These are the attachments of the tool results above, and not from the user.",
+    "tool_noted": "I have the results.",
     "tool_not_run": "Not run.",
     "tool_unknown": "The call was made, but failed or was interrupted. It may have taken effect.",
     "tool_unseen": "(This model cannot see files.)",

@@ -3,12 +3,25 @@
 import base64
 import os
 import re
+from contextlib import suppress
 from typing import ClassVar
+from urllib.parse import urlsplit
 
 from ail._data.errors import ConfigError
-from ail._data.messages import Attachment
+from ail._data.messages import LINKED_IMAGE, Attachment
 
 MAX_BYTES = 32_000_000
+
+
+def is_url(text: str) -> bool:
+    return text.lstrip()[:8].lower().startswith(("http://", "https://"))
+
+
+def _checked_url(text: str) -> str:
+    with suppress(ValueError):
+        if urlsplit(url := text.strip()).hostname and url.isprintable():
+            return url
+    raise ConfigError("An image's URL must name a host, and be on one line.")
 
 
 class _File(Attachment):
@@ -16,6 +29,11 @@ class _File(Attachment):
     _signatures: ClassVar[dict[str, bytes]]
 
     def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+        if isinstance(source, str) and is_url(source):
+            if not isinstance(self, Image):
+                raise ConfigError("Only an image can be a URL. Give a PDF's path, or its bytes.")
+            super().__init__(LINKED_IMAGE, _checked_url(source))
+            return
         if not isinstance(source, bytes | bytearray):
             try:
                 with open(os.fspath(source), "rb") as file:
@@ -36,7 +54,10 @@ class _File(Attachment):
 
 
 class Image(_File):
-    """A PNG, JPEG, GIF or WebP image, from a path or bytes, for a placeholder or as content."""
+    """A PNG, JPEG, GIF or WebP image, for a placeholder, as content or as a tool's result.
+
+    Give a path, bytes, or an http(s) URL, which the provider fetches and AIL never does.
+    """
 
     __slots__ = ()
     _signatures: ClassVar = {

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from ail._data.errors import ConfigError
 from ail._data.fencing import fenced
@@ -14,6 +15,7 @@ Role = Literal["system", "user", "assistant", "tool", "note", "background", "sum
 Finish = Literal["stop", "length", "refusal"]
 JSONSchema = dict[str, Any]
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+LINKED_IMAGE = "image/*"  # the media type of an image that is given by its URL
 
 _ASIDES = ("note", "background", "summary")
 
@@ -35,12 +37,16 @@ class ToolSpec(NamedTuple):
 
 
 class Attachment:
-    """An image or a PDF, with its bytes in base64."""
+    """An image or a PDF. `data` is its bytes in base64 or, if it `is_url`, an image's address."""
 
     __slots__ = ("data", "media_type")
 
     def __init__(self, media_type: str, data: str) -> None:
         self.media_type, self.data = media_type, data
+
+    @property
+    def is_url(self) -> bool:
+        return self.media_type == LINKED_IMAGE
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Attachment) and self.data == other.data
@@ -49,6 +55,8 @@ class Attachment:
         return hash(self.data)
 
     def __repr__(self) -> str:
+        if self.is_url:  # the rest of it may be a secret
+            return f"<image at {urlsplit(self.data).hostname}>"
         return f"<{self.media_type}, {len(self.data) * 3 // 4} bytes>"
 
     def __format__(self, specification: str) -> str:
@@ -294,6 +302,10 @@ def as_chat(entries: tuple[Message, ...], frames: Frames, has_tools: bool = True
                 files += each.attachments
             chat.append(Message("user", "\n\n".join(parts), files))
             waiting = []
+        elif entry.attachments and entry.role == "tool":  # numbered through their round
+            results = takewhile(lambda each: each.role == "tool", reversed(chat))
+            earlier = sum(len(each.attachments) for each in results)
+            chat.append(entry._replace(content=frames.files_named(entry.content, earlier)))
         else:
             chat.append(entry)
     return chat

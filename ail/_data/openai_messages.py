@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 from ail._data.errors import ConfigError
+from ail._data.media import Image, is_url
 from ail._data.messages import Attachment, Message, ToolCall, as_chat
 from ail._data.wording import Frames
 
@@ -13,7 +15,7 @@ JSON = dict[str, Any]
 
 
 def data_url(file: Attachment) -> str:
-    return f"data:{file.media_type};base64,{file.data}"
+    return file.data if file.is_url else f"data:{file.media_type};base64,{file.data}"
 
 
 def message_to_openai(message: Message) -> JSON:
@@ -42,10 +44,21 @@ def _part_of(file: Attachment) -> JSON:
     return {"type": "image_url", "image_url": {"url": data_url(file)}}
 
 
+def files_after_results(chat: Iterable[Message], frames: Frames) -> list[Message]:
+    """A tool turn holds only text here, so each round's files follow it in a user turn."""
+    turns: list[Message] = []
+    for is_result, group in groupby(chat, lambda each: each.role == "tool"):
+        turns += (run := list(group))
+        if is_result and (files := tuple(file for each in run for file in each.attachments)):
+            turns.append(Message("user", frames.say("tool_files"), files))
+    return turns
+
+
 def to_openai(system: str | None, entries: tuple[Message, ...], frames: Frames) -> list[JSON]:
     """Notes that no user turn follows yet make a last one of their own."""
     *chat, last = as_chat((*entries, Message("user", "")), frames)
     chat += [last._replace(content=last.content.rstrip())] if last.content else []
+    chat = files_after_results(chat, frames)
     return [
         message_to_openai(each) for each in [Message("system", system or "")][: bool(system)] + chat
     ]
@@ -112,4 +125,6 @@ def _read_part(part: Any) -> str | Attachment:
     url = part["file"]["file_data"] if part["type"] == "file" else part["image_url"]["url"]
     if found := re.match(r"data:([\w/.+-]+);base64,", url):
         return Attachment(found[1], url[found.end() :])
-    raise ValueError("a file must be given as a data: URL")
+    if part["type"] == "image_url" and is_url(url):
+        return Image(url)
+    raise ValueError("a file must be given as a data: URL, or an image as an http(s) one")

@@ -36,6 +36,7 @@ class ProviderError(AgentError):
         super().__init__(redact(message), status)
         self.retryable = retryable
         self.wait = wait
+        self.is_midstream = False  # text has been passed on, so the request must not be made again
 
 
 def is_whole(reason: str | None) -> bool:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 JSON = dict[str, Any]
+Headers = dict[str, str]
 
 LONGEST_WAIT = 120.0
 _SPENT = regex(
@@ -57,6 +58,12 @@ class StreamReader(Protocol):
 
     def body(self) -> JSON | None:
         """None if the stream was cut before its end."""
+
+
+def report_unfinished(usage: Usage | None) -> None:
+    """Tell the meter what a provider has counted for a call that will give no reply."""
+    if usage is not None and (reports := scope().unfinished_usage) is not None:
+        reports.append(usage)
 
 
 class Endpoint:
@@ -110,11 +117,20 @@ class Endpoint:
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    async def request(self, path: str, payload: JSON | None, parse: Callable[[JSON], T]) -> T:
-        """POST the payload, or GET if it is None, and parse the JSON that comes back."""
+    async def request(
+        self,
+        path: str,
+        payload: JSON | None,
+        parse: Callable[[JSON], T],
+        headers: Headers | None = None,
+    ) -> T:
+        """POST the payload, or GET if it is None, and parse the JSON that comes back.
+
+        `headers` take the place of the endpoint's own of those names.
+        """
 
         async def attempt() -> T:
-            return self._parse(parse, await self._exchange(path, payload, None))
+            return self._parse(parse, await self._exchange(path, payload, headers, None))
 
         return await self._persist(attempt)
 
@@ -125,6 +141,7 @@ class Endpoint:
         reader: Callable[[], StreamReader],
         parse: Callable[[JSON], T],
         emit: Emit,
+        headers: Headers | None = None,
     ) -> T:
         """Like `request`. Once text has been emitted, a failure is final."""
 
@@ -142,14 +159,17 @@ class Endpoint:
                     emit(text)
 
             try:
-                body = await self._exchange(path, payload, on_event) or events.body()
+                body = await self._exchange(path, payload, headers, on_event) or events.body()
                 if body is None:
                     raise ProviderError(f"The stream from {self.host} was cut off.", retryable=True)
                 if body.get("error"):
                     raise self.reported(body["error"])
                 return self._parse(parse, body)
-            except ProviderError as error:
-                error.retryable &= not emitted
+            except BaseException as error:
+                if emitted and isinstance(error, ProviderError):
+                    error.retryable, error.is_midstream = False, True
+                with suppress(LookupError, TypeError, AttributeError):  # of an unknown shape
+                    report_unfinished(events.usage())
                 raise
 
         return await self._persist(attempt)
@@ -208,7 +228,11 @@ class Endpoint:
         return await retrying(again)
 
     async def _exchange(
-        self, path: str, payload: JSON | None, on_event: Callable[[str], None] | None
+        self,
+        path: str,
+        payload: JSON | None,
+        changed: Headers | None,
+        on_event: Callable[[str], None] | None,
     ) -> JSON | None:
         while (pause := self._paused_until - time.monotonic()) > 0:
             if scope().has_standby:
@@ -216,7 +240,8 @@ class Endpoint:
             await sleep(pause)
         url = self._urls.get(path) or self._urls.setdefault(path, self._url(path))
         try:
-            call = Call(url, self._headers, payload, self._timeout, on_event, self._note_server)
+            sent = self._headers | changed if changed else self._headers
+            call = Call(url, sent, payload, self._timeout, on_event, self._note_server)
             status, headers, body = await self._transport.send(call)
         except NetworkError as error:
             message = f"The connection to {self.host} failed ({error})."

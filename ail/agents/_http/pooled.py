@@ -49,26 +49,27 @@ class _Lanes:
 
 
 class PooledTransport:
-    """For one origin and one set of headers."""
+    """For one origin."""
 
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._idle: deque[Any] = deque()
         self._lanes = PerLoop(_Lanes, _Lanes.aclose)
-        self._prepared: dict[str, tuple[httpcore2.URL, list[tuple[bytes, bytes]]]] = {}
+        self._prepared: dict[object, tuple[httpcore2.URL, list[tuple[bytes, bytes]]]] = {}
         self._proxy: httpcore2.Proxy | None = None
         weakref.finalize(self, _close_all, self._idle)
 
     def _request(self, call: Call) -> httpcore2.Request:
-        if call.url not in self._prepared:
+        key = call.url, *call.headers.values()
+        if key not in self._prepared:
             host = call.url.split("/")[2]
             headers = {"host": host, "accept-encoding": "identity", **call.headers}
-            self._prepared[call.url] = (
+            self._prepared[key] = (
                 httpcore2.URL(call.url),
                 [(n.encode(), v.encode()) for n, v in headers.items()],
             )
             self._proxy = _proxy(call.url)
-        url, prepared = self._prepared[call.url]
+        url, prepared = self._prepared[key]
         content = encode(call.body)
         length = [] if content is None else [(b"content-length", b"%d" % len(content))]
         limits = {

@@ -9,18 +9,24 @@ from ail._data.messages import Message, Reply, ToolCall, ToolSpec, Usage
 from ail._data.openai_messages import call_to_openai, message_to_openai
 from ail.agents._endings import ProviderError, finish_of, is_whole
 from ail.agents._http.endpoint import JSON
+from ail.agents._providers.vendors import Vendor
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _ECHOED_FIELDS = (*_REASONING_FIELDS, "extra_content")
 
 
-def wire_message(message: Message, echoed_fields: tuple[str, ...]) -> JSON:
-    if not message.tool_calls:
-        return message_to_openai(message)
-    is_own = message.native is not None and "tool_calls" in message.native
-    return dict.fromkeys(echoed_fields, "") | (
-        (is_own and message.native) or message_to_openai(message)
-    )
+def wire_message(message: Message, vendor: Vendor, has_tools: bool) -> JSON:
+    """One of the messages that `fitted` returns."""
+    sent = message_to_openai(message)
+    if native := message.tool_calls and message.native:
+        calls = zip(native["tool_calls"], sent["tool_calls"], strict=False)
+        sent = {name: value for name, value in native.items() if name != "origin"}
+        sent["tool_calls"] = [own | call for own, call in calls]
+    elif message.tool_calls:
+        sent["tool_calls"] = [call | vendor.foreign_call for call in sent["tool_calls"]]
+    if message.tool_calls or (has_tools and message.role == "assistant"):
+        return dict.fromkeys(vendor.echoed_fields, "") | sent
+    return sent
 
 
 def wire_tool(tool: ToolSpec) -> JSON:

@@ -1,20 +1,23 @@
 """What the agents for HTTP APIs share."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
-from ail._data.errors import UnsupportedFeatureError
-from ail._data.messages import Generation, Reply, Request
+from ail._data.errors import ConfigError, UnsupportedFeatureError
+from ail._data.messages import Generation, Message, Reply, Request
 from ail.agents._base import OPTIONS, Emit, StreamingAgent
 from ail.agents._endings import ProviderError, uncut
 from ail.agents._http.endpoint import JSON, Endpoint
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers.dialect import Dialect
+from ail.agents._providers.tool_turns import USUAL_ID, digest_of, fitted
 
 _REFUSALS = {
-    "format": r"response_format|output_config|output format|json_object|schema|grammar",
+    "format": r"response_format|output_config|output format|json_object|schema|grammar"
+    r"|text\.format|mime type",
+    "turns": r"role 'user' after role 'tool'|roles must alternate|tool call id.*length (?:of )?9",
     "tools": r"support(?:s|ing)? (?:tool|function)"
     r"|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)",
 }
@@ -22,9 +25,16 @@ _REFUSALS = {
 
 def refuses(error: ProviderError, feature: str) -> bool:
     """Whether the error says that the server lacks a feature."""
-    return error.status in (400, 404, 422, 500, 501) and bool(
-        re.search(_REFUSALS[feature], str(error), re.IGNORECASE)
+    return (
+        error.status in (400, 404, 422, 500, 501)
+        and not error.is_midstream
+        and bool(re.search(_REFUSALS[feature], str(error), re.IGNORECASE))
     )
+
+
+def blames_the_schema(error: ProviderError) -> bool:
+    """Whether a refusal is of this one schema, and says nothing of others."""
+    return bool(re.search("invalid schema|conversion|grammar", str(error), re.IGNORECASE))
 
 
 class _UncheckedError(Exception):
@@ -40,14 +50,27 @@ class HTTPAgent(StreamingAgent):
         endpoint: Endpoint,
         generation: Generation,
         extra_body: Mapping[str, Any] | None,
+        provider_tools: Sequence[Mapping[str, Any]] | None,
     ) -> None:
         self.model = model
         self._endpoint = endpoint
         self._extra_body = dict(extra_body or {})
+        for tools in provider_tools or (), self._extra_body.get("tools", ()):
+            if not (isinstance(tools, list | tuple) and all(isinstance(t, Mapping) for t in tools)):
+                raise ConfigError(
+                    "A provider's tools are a list of dicts in its own form, such as "
+                    '[{"type": "web_search"}]. For a function, use @ai.tool.'
+                )
+        if provider_tools:
+            self._extra_body["tools"] = [
+                *self._extra_body.get("tools", ()),
+                *map(dict, provider_tools),
+            ]
         # Between two arguments of one constructor, the raw field has the last word.
         shadowed = dict.fromkeys(self._extra_body.keys() & OPTIONS)
         self._generation = generation.checked()._replace(**shadowed)
         self._tools_arrive: set[str] = set()
+        self._no_schema_with_tools: set[str] = set()
 
     def _identity(self) -> list[object]:
         return [*super()._identity(), self._endpoint.host]
@@ -62,7 +85,45 @@ class HTTPAgent(StreamingAgent):
         return payload | {"temperature": 1} if is_greedy else payload
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
-        return uncut(request, await self._answer(request, emit), self._endpoint.is_ollama)
+        reply = await self._answer(request, emit)
+        if reply.native:
+            reply.native["origin"] = self._origin(request)
+        return uncut(request, reply, self._endpoint.is_ollama)
+
+    def _origin(self, request: Request) -> str:
+        """Stands for this server and model, as no other can read what they sealed."""
+        return digest_of(f"{self._endpoint.host} {request.model or self.model}")[:12]
+
+    def _chat_of(self, request: Request, form: str, ids: str = USUAL_ID) -> list[Message]:
+        """The request's messages, with tool turns that this server takes."""
+        messages = request.messages
+        for message in messages:
+            if message.tool_calls:
+                return fitted(messages, self._origin(request), form, ids)
+        return messages
+
+    async def _held_if_possible(
+        self,
+        request: Request,
+        send: Callable[[JSON, Emit | None], Awaitable[Reply]],
+        plain: JSON,
+        held: JSON | None,
+        emit: Emit | None,
+    ) -> Reply:
+        """Send `held`, which has the schema, or `plain` if there is none or it is refused."""
+        model = request.model or self.model
+        if held is None or (request.tools and model in self._no_schema_with_tools):
+            return await send(plain, emit)
+        try:
+            return await send(held, emit)
+        except ProviderError as error:
+            if not (refuses(error, "format") or refuses(error, "tools")):
+                raise
+            is_lasting = bool(request.tools) and not blames_the_schema(error)
+        reply = await send(plain, emit)
+        if is_lasting:
+            self._no_schema_with_tools.add(model)
+        return reply
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         raise NotImplementedError

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ail._data.errors import ConfigError
 from ail._data.messages import Generation, JSONSchema, Reply, Request
+from ail._data.openai_messages import files_after_results
 from ail._data.secrets import protect
 from ail.agents._base import OPTIONS, Emit
 from ail.agents._endings import ProviderError
@@ -16,7 +17,8 @@ from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._providers import chat_completions as wire
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers import responses as _responses
-from ail.agents._providers.http_agent import HTTPAgent, refuses
+from ail.agents._providers.http_agent import HTTPAgent, blames_the_schema, refuses
+from ail.agents._providers.tool_turns import STRICTEST_ID, USUAL_ID, bridged
 from ail.agents._providers.vendors import JSONMode, Vendor, vendor_for
 from ail.agents._scores import ScoreCache
 from ail.agents._strict import OPENAI, strict_schema
@@ -67,6 +69,8 @@ class OpenAIAgent(HTTPAgent):
         vendor: whose dialect the server speaks, if its address does not show that.
         temperature, max_tokens, effort: sent only if given here or by a context, which wins.
             Votes go at 1 in place of 0.
+        provider_tools: the provider's own tools, in its form, such as `[{"type": "web_search"}]`.
+            They are offered in every request, beside any of yours.
         extra_body: more fields for every request.
         headers: added to every request.
         http_client: "aiohttp" (the extra `fast`), or your own `httpx2.AsyncClient` or `Client`.
@@ -87,6 +91,7 @@ class OpenAIAgent(HTTPAgent):
         temperature: float | None = None,
         max_tokens: int | None = None,
         effort: str | None = None,
+        provider_tools: Sequence[Mapping[str, Any]] | None = None,
         extra_body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         http_client: object = None,
@@ -107,21 +112,40 @@ class OpenAIAgent(HTTPAgent):
                 Endpoint(base_url, "", {}, timeout, max_retries, transport),
                 vendor_for(base_url, vendor),
             )
-        super().__init__(model, endpoint, Generation(temperature, max_tokens, effort), extra_body)
+        super().__init__(
+            model, endpoint, Generation(temperature, max_tokens, effort), extra_body, provider_tools
+        )
         self.provider = self._vendor.name
         self.features = OPTIONS | {"model", "schema", "tools", "attachments", "usage"}
-        if self._vendor.logprobs:
+        self._only_responses = self._vendor.hosts_tools_in_responses and any(
+            tool.get("type") not in ("function", "custom")
+            for tool in self._extra_body.get("tools", ())
+        )
+        if self._vendor.logprobs and not self._only_responses:
             self.features |= {"logprobs"}
         self._json_modes: dict[str, JSONMode] = {}
         endpoint.is_ollama |= self._vendor.name == "ollama"
         self._needs_responses: set[str] = set()
+        self._needs_strict_turns: set[str] = set()
         self._scores = ScoreCache()
 
     def _identity(self) -> list[Any]:
         return [*super()._identity(), self._generation.chosen(), self._extra_body]
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
-        if request.tools:
+        model = request.model or self.model
+        was_strict = model in self._needs_strict_turns
+        try:
+            return await self._ask(request, emit)
+        except ProviderError as error:
+            has_calls = any(message.tool_calls for message in request.history + request.turns)
+            if was_strict or not (has_calls and refuses(error, "turns")):
+                raise
+        self._needs_strict_turns.add(model)
+        return await self._ask(request, emit)
+
+    async def _ask(self, request: Request, emit: Emit | None) -> Reply:
+        if request.tools or self._only_responses:
             return await self._with_tools(request, emit)
         if request.prefill is not None:
             measure = partial(_llama_cpp.score, self._endpoint, self._payload(request))
@@ -140,7 +164,7 @@ class OpenAIAgent(HTTPAgent):
             except ProviderError as error:
                 if "response_format" not in payload or not refuses(error, "format"):
                     raise
-                lasting &= not re.search("invalid schema|conversion|grammar", str(error), re.I)
+                lasting &= not blames_the_schema(error)
                 mode = _NEXT_MODE[mode]
             else:
                 if lasting and request.schema is not None:
@@ -148,9 +172,16 @@ class OpenAIAgent(HTTPAgent):
                 return reply
 
     def _payload(self, request: Request) -> JSON:
-        echoed = self._vendor.echoed_fields
-        messages = [wire.wire_message(message, echoed) for message in request.messages]
-        payload: JSON = {"model": request.model or self.model, "messages": messages}
+        model = request.model or self.model
+        is_strict = model in self._needs_strict_turns
+        chat = self._chat_of(request, "tool_calls", STRICTEST_ID if is_strict else USUAL_ID)
+        if len(chat) > 2:
+            chat = files_after_results(chat, request.frames)
+        messages = [
+            wire.wire_message(message, self._vendor, bool(request.tools))
+            for message in (bridged(chat) if is_strict else chat)
+        ]
+        payload: JSON = {"model": model, "messages": messages}
         return self._with_options(payload, request, self._vendor.dialect)
 
     async def _chat(self, request: Request, payload: JSON, emit: Emit | None) -> Reply:
@@ -195,31 +226,45 @@ class OpenAIAgent(HTTPAgent):
         return reply
 
     async def _with_tools(self, request: Request, emit: Emit | None) -> Reply:
-        model = request.model or self.model
-        if model in self._needs_responses or re.match(self._vendor.responses_models, model):
-            payload = self._with_options(
-                _responses.payload(request, model), request, _responses.DIALECT
-            )
-            if emit is None:
-                return await self._endpoint.request("responses", payload, _responses.parse)
-            return await self._endpoint.stream(
-                "responses", payload | {"stream": True}, _responses.Events, _responses.parse, emit
-            )
-        payload = self._payload(request) | {"tools": [wire.wire_tool(t) for t in request.tools]}
+        model, vendor = request.model or self.model, self._vendor
+        schema = request.schema
+        if request.tools and not re.match(vendor.schema_with_tools, model):
+            schema = None
+        if (
+            self._only_responses
+            or model in self._needs_responses
+            or re.match(vendor.responses_models, model)
+        ):
+            payload = _responses.payload(self._chat_of(request, "output"), model)
+            payload = self._with_options(payload, request, _responses.DIALECT)
+            payload = _responses.with_tools(payload, request.tools)
+            held = _responses.with_format(payload, _named(schema)) if schema else None
+            return await self._held_if_possible(request, self._respond, payload, held, emit)
+        payload = self._payload(request)
+        payload["tools"] = [*map(wire.wire_tool, request.tools), *payload.get("tools", ())]
+        held = schema and payload | {"response_format": _response_format("json_schema", schema)}
+        chat = partial(self._chat, request)
+        send = partial(self._held_if_possible, request, chat, payload, held or None)
         try:
-            return await self._offering_tools(model, partial(self._chat, request, payload), emit)
+            return await self._offering_tools(model, send, emit)
         except ProviderError as error:
-            if "/v1/responses" not in str(error):
+            if error.is_midstream or "/v1/responses" not in str(error):
                 raise
         self._needs_responses.add(model)
         return await self._with_tools(request, emit)
 
+    async def _respond(self, payload: JSON, emit: Emit | None) -> Reply:
+        if emit is None:
+            return await self._endpoint.request("responses", payload, _responses.parse)
+        return await self._endpoint.stream(
+            "responses", payload | {"stream": True}, _responses.Events, _responses.parse, emit
+        )
+
 
 def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:
-    if mode == "json_object":
-        return {"type": mode}
+    return {"type": mode} if mode == "json_object" else {"type": mode, mode: _named(schema)}
+
+
+def _named(schema: JSONSchema) -> JSON:
     strict = strict_schema(schema, OPENAI)
-    return {
-        "type": mode,
-        mode: {"name": "result", "schema": strict or schema, "strict": strict is not None},
-    }
+    return {"name": "result", "schema": strict or schema, "strict": strict is not None}

@@ -1,6 +1,6 @@
-"""The wire format of OpenAI's Responses API, which some models need for tools."""
+"""The wire format of OpenAI's Responses API, which some models and tools need."""
 
-from ail._data.messages import Message, Reply, Request, ToolCall, Usage
+from ail._data.messages import Attachment, Message, Reply, ToolCall, ToolSpec, Usage
 from ail._data.openai_messages import data_url
 from ail.agents._endings import ProviderError, finish_of
 from ail.agents._http.endpoint import JSON
@@ -10,48 +10,52 @@ from ail.agents._providers.dialect import Dialect
 DIALECT = Dialect("max_output_tokens", effort_object="reasoning")
 
 
-def payload(request: Request, model: str) -> JSON:
-    system, *messages = request.messages
+def payload(chat: list[Message], model: str) -> JSON:
+    system, *messages = chat
     return {
         "model": model,
         "instructions": system.content,
         "input": [item for message in messages for item in _items(message)],
-        "tools": [
-            {"type": "function", **tool._asdict(), "strict": False} for tool in request.tools
-        ],
-        # Nothing is kept on the server, so reasoning comes back sealed, to be sent again.
         "store": False,
-        "include": ["reasoning.encrypted_content"],
     }
 
 
+def with_tools(payload: JSON, tools: tuple[ToolSpec, ...]) -> JSON:
+    """A payload with `tools` before any that it has, and the reasoning that they need."""
+    own = [{"type": "function", **tool._asdict(), "strict": False} for tool in tools]
+    # Nothing is kept on the server, so reasoning comes back sealed, to be sent again.
+    include = dict.fromkeys(["reasoning.encrypted_content", *payload.get("include", ())])
+    return payload | {"tools": [*own, *payload.get("tools", ())], "include": list(include)}
+
+
+def with_format(payload: JSON, named_schema: JSON) -> JSON:
+    held = {"format": {"type": "json_schema", **named_schema}}
+    return payload | {"text": payload.get("text", {}) | held}
+
+
 def _items(message: Message) -> list[JSON]:
-    if message.native and "output" in message.native:
+    if message.tool_calls and message.native:
         return list(message.native["output"])
     if message.tool_calls:
-        return [
+        said = [{"role": "assistant", "content": message.content}] if message.content else []
+        return said + [
             {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
             for c in message.tool_calls
         ]
+    content: str | list[JSON] = message.content
+    if message.attachments:
+        content = [*map(_file, message.attachments), {"type": "input_text", "text": content}]
     if message.role == "tool":
         return [
-            {
-                "type": "function_call_output",
-                "call_id": message.tool_call_id,
-                "output": message.content,
-            }
+            {"type": "function_call_output", "call_id": message.tool_call_id, "output": content}
         ]
-    if not message.attachments:
-        return [{"role": message.role, "content": message.content}]
-    files = [
-        {"type": "input_file", "filename": "document.pdf", "file_data": data_url(file)}
-        if file.media_type == "application/pdf"
-        else {"type": "input_image", "image_url": data_url(file), "detail": "auto"}
-        for file in message.attachments
-    ]
-    return [
-        {"role": message.role, "content": [*files, {"type": "input_text", "text": message.content}]}
-    ]
+    return [{"role": message.role, "content": content}]
+
+
+def _file(file: Attachment) -> JSON:
+    if file.media_type == "application/pdf":
+        return {"type": "input_file", "filename": "document.pdf", "file_data": data_url(file)}
+    return {"type": "input_image", "image_url": data_url(file), "detail": "auto"}
 
 
 def parse(body: JSON) -> Reply:

@@ -1,6 +1,7 @@
 """How OpenAI-compatible servers differ."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from ail._data.errors import ConfigError
@@ -20,6 +21,11 @@ class Vendor(NamedTuple):
     echoed_fields: tuple[str, ...] = ()
     # Models that call tools only through the Responses API.
     responses_models: str = "(?!)"
+    hosts_tools_in_responses: bool = False  # its own tools, such as web search, are only there
+    # Models that can still call tools while their answer is held to a schema.
+    schema_with_tools: str = "(?!)"
+    # Fields that a call which it did not make must have.
+    foreign_call: Mapping[str, Any] = {}
 
 
 GENERIC = Vendor("openai-compatible")
@@ -30,12 +36,16 @@ VENDORS = (
         "OPENAI_API_KEY",
         Dialect("max_completion_tokens"),
         responses_models=r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])",
+        hosts_tools_in_responses=True,
+        schema_with_tools="",
     ),
     Vendor(
         "azure",
         ("openai.azure.com", "services.ai.azure.com"),
         "AZURE_OPENAI_API_KEY",
         Dialect("max_completion_tokens"),
+        hosts_tools_in_responses=True,
+        schema_with_tools=r"gpt-|o\d",  # it serves other makers' models too
     ),
     Vendor(
         "deepseek",
@@ -63,7 +73,16 @@ VENDORS = (
         json_mode="json_object",
         logprobs=False,
     ),
-    Vendor("gemini", ("generativelanguage.googleapis.com",), "GEMINI_API_KEY", logprobs=False),
+    Vendor(
+        "gemini",
+        ("generativelanguage.googleapis.com",),
+        "GEMINI_API_KEY",
+        logprobs=False,
+        schema_with_tools=r"(?:models/)?gemini-[3-9]",
+        foreign_call={
+            "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+        },
+    ),
     Vendor(
         "openrouter", ("openrouter.ai",), "OPENROUTER_API_KEY", Dialect(effort_object="reasoning")
     ),
