@@ -39,6 +39,7 @@ from ail.errors import (
     TimeoutError,
     ToolError,
     ValidationError,
+    WaitingError,
 )
 from ail_sync._parts import Archive, Inbox, Memory, Runs, Stream
 from ail_sync._runtime import AgentView, Context, Conversation, Runtime
@@ -103,6 +104,7 @@ __all__ = [
     "Trace",
     "Trial",
     "ValidationError",
+    "WaitingError",
     "agents",
     "errors",
     "sorted",

@@ -2,7 +2,10 @@
 
 import builtins
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ail._data.messages import Question
 
 
 class AIError(Exception):
@@ -29,6 +32,17 @@ class TimeoutError(AIError, builtins.TimeoutError):
 
 class CancelError(AIError):
     """The person declined, or their input ended."""
+
+
+class WaitingError(AIError):
+    """Under `context(wait=False)`, a durable run has stopped until `question` is answered."""
+
+    def __init__(self, question: "Question") -> None:
+        super().__init__(question)
+        self.question = question
+
+    def __str__(self) -> str:
+        return str(getattr(self.question, "text", self.question))
 
 
 class ConfigError(AIError):
@@ -64,7 +78,7 @@ class StoreError(AIError):
 
 
 class MissingKeyError(AIError, KeyError):
-    """No memory is saved under the key."""
+    """No memory is saved under the key, or the user has no run of that id."""
 
     __str__ = Exception.__str__  # KeyError would show the message as a repr
 

@@ -64,9 +64,10 @@ class Inbox(_Blocking[AsyncInbox]):
 
 
 class Runs(_Blocking[AsyncRuns]):
-    """The unfinished durable runs of `user`, who is by default the current context's."""
+    """The durable runs of `user`, who is by default the current context's."""
 
     cancel = forward(AsyncRuns.cancel)
+    result = forward(AsyncRuns.result)
     list = forward(AsyncRuns.list)
 
 

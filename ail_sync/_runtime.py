@@ -263,7 +263,7 @@ class Runtime(_Calls, BaseRuntime):
 
     @property
     def runs(self) -> Runs:
-        """Lists unfinished durable runs, and gives them up."""
+        """Lists unfinished durable runs, gives them up, and fetches their results."""
         return Runs(_skills.AsyncRuns(self._engine))
 
     def resume(self) -> list[Any]:

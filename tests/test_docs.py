@@ -49,6 +49,8 @@ SCRIPTS = {
             "It has been delivered.",
             '{"order": "A17", "is_late": false}',
             ("order_status", {"order_id": "B22"}),
+            ("refund", {"order_id": "A17"}),
+            "A17 is refunded.",
         ]
     },
     "services": {"ask": "Hello there", "extract": {"name": "Ada", "age": 36}},

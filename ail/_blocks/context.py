@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     id: str | None
     tools: Iterable[object] | None
     ui: UI | None
+    wait: bool | None
     votes: int | None
     compact_at: int | None
     run: str | None
@@ -115,6 +116,10 @@ def _merged(engine: Engine, system: list[str], model: str, options: Mapping[str,
         changes["tools"] = toolbox_of(given["tools"], engine.tools)
     if "ui" in given:
         changes["ui"] = checked_ui(given["ui"])
+    if "wait" in given:
+        if not isinstance(given["wait"], bool):
+            raise ConfigError(f"`wait` must be True or False, not {given['wait']!r}.")
+        changes["wait"] = given["wait"]
     if "user" in options and "user" not in given:
         changes["is_visitor"] = True
     inherited = "" if given.get("fresh") else outer.system or ""

@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from ail._calls.call import Call
+from ail._calls.pause import Pause
 from ail._calls.stored_errors import error_from_data, error_to_data
 from ail._concurrency.after_fork import in_child
 from ail._concurrency.deadline import DEADLINE, check_deadline
@@ -28,6 +29,7 @@ from ail._data.errors import (
     ScriptError,
     StoreError,
     ValidationError,
+    WaitingError,
 )
 from ail._data.messages import Request, reply_from_data, reply_to_data, request_to_data
 from ail._scope import Path, Position, ScopeChange, next_path, scope
@@ -42,7 +44,7 @@ FAILED = "failed "  # starts the key that marks the place of a call to be made a
 FORMER_RUN = "former run"  # the key of the id from which format 1 made an item's idempotency keys
 LAST_FAILURE = "last failure"
 # These say that a step was not made, or not as the next try would make it.
-_NOT_OUTCOMES = (BudgetError, ConfigError, ScriptError, StoreError)
+_NOT_OUTCOMES = (BudgetError, ConfigError, ScriptError, StoreError, WaitingError)
 
 
 class Lease(Protocol):
@@ -115,11 +117,13 @@ class Journal:
     """
 
     knows_requests = False  # whether a reply is known by its request alone
+    can_pause = True
 
     def __init__(self, lease: Lease, entries: dict[str, Entry]) -> None:
         self.lease = lease
         self.deadline = DEADLINE.get()
         self.has_asked = False
+        self.pause = Pause()
         self._entries = entries
         self._spares = [key for key in entries if key.startswith(SPARE)]
         self._former_replies: dict[Path, list[str]] = {}  # of format 1, by operation, in order
@@ -156,10 +160,11 @@ class Journal:
         if step.is_made:
             value = self._replay(step)
             return value
-        await wait(self._permit(step))
-        with self._making(step) as store:
-            stored = store(value := await action(step.noting_pieces()))
-        await wait(stored)
+        with self.pause.running(step):
+            await wait(self._permit(step))
+            with self._making(step) as store:
+                stored = store(value := await action(step.noting_pieces()))
+            await wait(stored)
         return value
 
     def blocking_step(self, call: Call, action: Callable[[], Any]) -> Any:
@@ -167,10 +172,11 @@ class Journal:
         step = self._find(call)
         if step.is_made:
             return self._replay(step)
-        block_on(self._permit(step))
-        with self._making(step) as store:
-            stored = store(value := action())
-        block_on(stored)
+        with self.pause.running(step):
+            block_on(self._permit(step))
+            with self._making(step) as store:
+                stored = store(value := action())
+            block_on(stored)
         return value
 
     def seen_through(self, function: Callable[[], Any]) -> Any:
@@ -182,7 +188,8 @@ class Journal:
         self.lease.hold()
         try:
             self._require_live()
-            if not inspect.isawaitable(value := function()):
+            value = function()
+            if not inspect.isawaitable(value) and not self.pause.has_interrupted(step):
                 with suppress(ConfigError):  # the step itself reports that
                     self.lease.write({key: {"value": codec.encode(value)}})
             return value
@@ -292,7 +299,8 @@ class Journal:
             self._require_live()
             yield lambda value: self._store(step, value)
         except Exception as error:
-            if not isinstance(error, _NOT_OUTCOMES) and not self.lease.has_ended:
+            is_cut_short = self.lease.has_ended or self.pause.has_interrupted(step)
+            if not isinstance(error, _NOT_OUTCOMES) and not is_cut_short:
                 step.raised, step.entry["error"] = error, error_to_data(error)
                 with self._lock:
                     self._met.append(step)
@@ -303,6 +311,8 @@ class Journal:
             self.lease.drop()
 
     def _store(self, step: Step, value: Any) -> Future[None]:
+        if self.pause.has_interrupted(step):  # it has caught the WaitingError
+            self.pause.check()
         try:
             step.entry["value"] = reply_to_data(value) if step.is_model else codec.encode(value)
         except ConfigError as error:  # the call was made, and must not be made again
@@ -314,6 +324,12 @@ class Journal:
                 self._entries[step.key] = step.entry
             stored = self.lease.write({step.key: step.entry})
         return stored
+
+    def leave_if_paused(self) -> None:
+        """Raise WaitingError if the run has stopped at a question, whatever its code did then."""
+        if self.pause.question and (failures := self._failures_to_store(is_outcome_of_effect)):
+            self.lease.write(failures)
+        self.pause.check()
 
     def fail(self, failure: BaseException) -> None:
         """Let the next try get past `failure`, which has ended this one. No effect is forgotten."""

@@ -35,6 +35,7 @@ class Settings:
     is_visitor: bool = False  # under an explicit `user=None`, which a missing header gives
     tools: Toolbox | None = None
     ui: UI | None = None
+    wait: bool = True  # for a person's answer, rather than raising WaitingError
     votes: int = 1
     strategies: tuple[Any, ...] = ()  # each a `Strategy`, in the order that they are tried
     run: str | None = None

@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from ail._data import codec
-from ail._data.errors import AgentError
+from ail._data.errors import AgentError, ConfigError
+from ail._data.results import ToolUse
 from ail._text.prompts import jsonable
 
 
@@ -14,7 +15,19 @@ def error_to_data(error: Exception) -> dict[str, Any]:
         named = ("errno", "strerror", "filename", "filename2")
         fields |= {n: jsonable(getattr(error, n)) for n in named if getattr(error, n) is not None}
     classes = [codec.name_of(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)]
-    return {"classes": classes, "args": jsonable(list(error.args), []), "fields": fields}
+    data = {"classes": classes, "args": jsonable(list(error.args), []), "fields": fields}
+    calls = vars(error).get("calls")
+    if type(calls) is list and all(type(call) is ToolUse for call in calls):
+        del fields["calls"]
+        data["calls"] = [[_exact_or_plain(part) for part in call] for call in calls]
+    return data
+
+
+def _exact_or_plain(value: Any) -> Any:
+    try:
+        return codec.encode(value)
+    except ConfigError:
+        return codec.encode(jsonable(value, []))
 
 
 def error_from_data(data: dict[str, Any]) -> Exception:
@@ -25,4 +38,6 @@ def error_from_data(data: dict[str, Any]) -> Exception:
     for name, value in data["fields"].items():
         with suppress(AttributeError):  # a property that cannot be set
             object.__setattr__(error, name, value)
+    if "calls" in data:
+        vars(error)["calls"] = [ToolUse(*call) for call in codec.decode(data["calls"])]
     return error

@@ -187,6 +187,8 @@ class Engine:
         """The `Work` of a `map` that has a job's name."""
         raise NotImplementedError
 
-    def stored_answer(self, conversation: Conversation, kind: str, text: str) -> Awaitable[Any]:
+    def stored_answer(
+        self, conversation: Conversation, kind: str, about: dict[str, Any], text: str
+    ) -> Awaitable[Any]:
         """Keep a durable run's question in the store, and wait for its answer."""
         raise NotImplementedError

@@ -29,8 +29,14 @@ async def _reach(conversation: Conversation, name: str, message: object, **about
     ui = conversation.settings.ui
     text = render(message)
     action: Callable[[str], Awaitable[Any]]
-    if scope().journal is not None and name != "show" and not _is_attended(conversation, name):
-        action = partial(conversation.engine.stored_answer, conversation, name)
+    journal, is_open = scope().journal, name != "show" and not _is_attended(conversation, name)
+    if is_open and not conversation.settings.wait and not (journal and journal.can_pause):
+        raise ConfigError(
+            "Under wait=False a question needs a durable run to carry on from. Make this call "
+            "inside an @ai.skill(durable=True), outside any job."
+        )
+    if is_open and journal is not None:
+        action = partial(conversation.engine.stored_answer, conversation, name, about)
     elif ui is None:
         action = getattr(TERMINAL, name)
     else:

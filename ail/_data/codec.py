@@ -24,7 +24,7 @@ from contextlib import suppress
 from typing import Any
 
 from ail._data.errors import ConfigError
-from ail._data.messages import Attachment
+from ail._data.messages import Attachment, Question
 from ail._data.record import Record
 from ail._data.results import ActResult, act_result
 from ail._data.stored_names import CURRENT, STORED
@@ -123,6 +123,8 @@ def encode(value: Any, zones: bool = True) -> Any:
         return {"$": "attachment", "value": [value.media_type, value.data]}
     if kind is ActResult:
         return {"$": "act", "value": encode([str(value), value.calls, value.finished], zones)}
+    if kind is Question:
+        return {"$": name_of(kind), "value": list(value), "details": encode(vars(value), zones)}
     if hasattr(kind, "_fields"):
         return {"$": name_of(kind), "value": [encode(item, zones) for item in value]}
     if _is_data(kind):
@@ -196,6 +198,8 @@ def decode(data: Any) -> Any:
             f"The journal holds a {name}, which is not loaded. "
             "Define it at module level, and import it."
         )
+    if "details" in data:
+        return Question.from_dict(Question(*value)._asdict() | decode(data["details"]))
     if hasattr(kind, "_fields"):
         return kind._make(decode(value))
     return with_zones(_adapter(kind).validate_json(json.dumps(value)), data.get("zones"))

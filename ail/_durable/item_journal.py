@@ -28,6 +28,7 @@ _ADDRESS = regex(r" at 0x[0-9a-fA-F]+>")
 class ItemJournal(Journal):
     lease: ItemLease
     knows_requests = True
+    can_pause = False
 
     def __init__(self, lease: ItemLease, entries: dict[str, Entry]) -> None:
         super().__init__(lease, entries)

@@ -12,7 +12,7 @@ from ail._data.errors import ConfigError
 from ail._data.messages import Generation
 from ail._data.transcript import State, entry_from_data, entry_to_data
 from ail._scope import scope
-from ail._tools.tools import Tool, Toolbox
+from ail._tools.tools import Tool, Toolbox, unbound
 
 
 def setting_of(conversation: Conversation) -> Entry:
@@ -60,6 +60,8 @@ def describe_call(
         "name": name,
         "was_stored": bool(conversation.log_id),
         "log": conversation.log_id,
+        "wait": conversation.settings.wait,
+        "within": conversation.settings.stored_id,
     }
     places = [name] if name else [[conversation.settings.stored_id], setting | {"history": None}]
     same = setting["user"], skill, _arguments(bound)
@@ -104,6 +106,7 @@ def conversation_in(engine: Engine, setting: Entry) -> Conversation:
         None if setting["tools"] is None else _toolbox(engine, setting["user"], setting["tools"])
     )
     kept["generation"] = Generation(**setting.get("generation", {}))
+    kept |= {"wait": setting.get("wait", True), "stored_id": setting.get("within", setting["id"])}
     settings = replace(engine.settings(), compact_at=None, run=None, tools=tools, **kept)
     engine.admit(settings)
     history = tuple(
@@ -114,7 +117,7 @@ def conversation_in(engine: Engine, setting: Entry) -> Conversation:
 
 
 def _mark(tool: Tool) -> list[str]:
-    return [tool.name, getattr(tool.function, "__qualname__", "")]
+    return [tool.name, getattr(unbound(tool.function), "__qualname__", "")]
 
 
 def _toolbox(engine: Engine, user: str | None, marks: list[list[str]]) -> Toolbox:

@@ -16,20 +16,23 @@ from ail._conversation.conversation import Conversation, Engine
 from ail._conversation.delivery import Delivery
 from ail._conversation.erasure import under_way
 from ail._data import codec
-from ail._data.errors import CancelError
+from ail._data.errors import CancelError, ConfigError, MissingKeyError, WaitingError
 from ail._data.transcript import Change
 from ail._durable.setting import conversation_in, describe_call, has_same_setting, is_same_chat
 from ail._scope import Position, scope
 from ail._store.leases import read_steps
 from ail._store.logs import decode_change, encode_change
+from ail._store.questions import unanswered
 from ail._store.runs import Row, RunLease, given_up_error, read_run
-from ail._store.schema import OPEN, RECEIVED
+from ail._store.schema import OPEN, RECEIVED, questions
 from ail._store.store import Store
 
 FIRST_POLL_SECONDS = 0.005
 LONGEST_POLL_SECONDS = 0.2
 # How long to wait for word of whether another worker's caller got the result of a finished run.
 RECEIPT_PATIENCE_SECONDS = 1.0
+# How long an answer waits for its run to be let go by whoever asked.
+ANSWER_PATIENCE_SECONDS = 2.0
 SKIPPED: Any = object()
 
 
@@ -45,6 +48,8 @@ async def call_durably(
 
 class Run:
     """Carries on a stored run for no caller, if no live process has it. Else it gives SKIPPED."""
+
+    _patience = 0.0  # until when, on the monotonic clock, to wait for another worker
 
     def __init__(self, store: Store, engine: Engine, id: str | None, user: str | None) -> None:
         self._engine = engine
@@ -71,7 +76,11 @@ class Run:
         run = self._take(connection)
         if run is not None and run.state == OPEN and self._lease.id:
             return run
-        return None if run is not None and run.id in self._store.leaving else SKIPPED
+        is_worth_waiting = run is not None and (
+            run.id in self._store.leaving
+            or (run.state == OPEN and time.monotonic() < self._patience)
+        )
+        return None if is_worth_waiting else SKIPPED
 
     def _take(self, connection: sa.Connection) -> Row | None:
         assert self._id is not None
@@ -84,21 +93,25 @@ class Run:
         journal = Journal(self._lease, self._entries)
         function = self._engine.durable_skills[call["skill"]]
         conversation = conversation_in(self._engine, call)
-        change = conversation.make_current(journal=journal, position=Position(), attempt=None)
+        change = conversation.make_current(
+            journal=journal, position=Position(), attempt=None, step=None
+        )
         try:
             bound = partial(function, *codec.decode(call["args"]), **codec.decode(call["kwargs"]))
             # Its own allowance of threads, since it may wait for a person.
             outcome = {"value": codec.encode(await invoke(bound, owner=self))}
-            if turns := conversation.history[len(call["history"]) :]:
-                outcome["turns"] = encode_change(Change(turns))
         except Exception as error:
+            journal.leave_if_paused()
             if not isinstance(error, CancelError) or isinstance(error.__cause__, EOFError):
                 journal.fail(error)
                 raise
             outcome = {"error": error_to_data(error)}  # the person's refusal stands
         finally:
             change.undo()
-        is_final = current_attempt() is None
+        journal.leave_if_paused()
+        if turns := conversation.history[len(call["history"]) :]:
+            outcome["turns"] = encode_change(Change(turns))
+        is_final = current_attempt() is None or not isinstance(self, _CalledRun)
         return await wait(self._lease.submit(partial(self._finish, call, outcome, is_final)))
 
     def _finish(
@@ -118,8 +131,77 @@ class Run:
         return outcome
 
 
-class _CalledRun(Run):
-    """Finds or starts the run of a call, waits for whoever has it, and hands over its result."""
+class AnsweredRun(Run):
+    """Carries on a run that stopped at a question, if this runtime has its skill."""
+
+    async def carry_on(self) -> None:
+        self._patience = time.monotonic() + ANSWER_PATIENCE_SECONDS
+        try:
+            run = await self._claimed()
+            if run is not SKIPPED and run.skill in self._engine.durable_skills:
+                await self._execute(run.call | {"wait": False})
+        except WaitingError:
+            pass
+        finally:
+            self._lease.end()
+
+
+class AwaitedRun(Run):
+    """Carries a user's run on, or waits for whoever has it, and hands over its result."""
+
+    def __init__(self, store: Store, engine: Engine, id: str | None, user: str | None) -> None:
+        super().__init__(store, engine, id, user)
+        self._user = user or ""
+        self._delivery: Delivery | None = scope().delivery
+
+    async def carry_on(self) -> Any:
+        try:
+            run = await self._claimed()
+            outcome = await self._outcome_of(run)
+            value = None if "error" in outcome else codec.decode(outcome["value"])
+        except BaseException:
+            self._lease.end()
+            raise
+        # Nothing may be awaited, or raised, between here and the caller.
+        deadline = DEADLINE.get()
+        while deadline is not None:
+            deadline.reported, deadline = True, deadline.outer
+        is_named = run.name is not None
+        receipt = partial(self._lease.settle, is_named=is_named)
+        if self._delivery is None or is_named:
+            receipt(True)
+        else:
+            self._delivery.note(run.id, receipt)
+        return _result_of(outcome) if "error" in outcome else value
+
+    async def _outcome_of(self, run: Row) -> Entry:
+        if run.state == OPEN and run.skill not in self._engine.durable_skills:
+            raise ConfigError(
+                f"This run is unfinished, and this runtime lacks its durable skill {run.skill}."
+            )
+        return await self._execute(run.call) if run.state == OPEN else dict(run.outcome)
+
+    def _claim(self, connection: sa.Connection) -> Row | None:
+        assert self._id is not None
+        if (run := read_run(connection, self._id)) is None or run.owner != self._user:
+            raise MissingKeyError(
+                f"This user has no run {self._id!r}. It may have been given up, or have expired."
+            )
+        return self._unless_held(connection, waits=(run.call or {}).get("wait", True))
+
+    def _unless_held(self, connection: sa.Connection, waits: bool) -> Row | None:
+        if (run := self._take(connection)) is None:
+            raise given_up_error()
+        if self._lease.id or run.state != OPEN:
+            return run
+        if not waits and run.id not in self._store.leaving:
+            for question in unanswered(connection, questions.c.run == run.id):
+                raise WaitingError(question)
+        return None
+
+
+class _CalledRun(AwaitedRun):
+    """Finds or starts the run of a call, and adds its turns to the caller's conversation."""
 
     def __init__(
         self,
@@ -133,28 +215,18 @@ class _CalledRun(Run):
         self._caller = caller
         self._call, self._identities = describe_call(caller, name, args, kwargs)
         self._is_named = self._call["name"] is not None
-        self._delivery: Delivery | None = None if self._is_named else scope().delivery
+        self._delivery = None if self._is_named else self._delivery
         self._patience = time.monotonic() + RECEIPT_PATIENCE_SECONDS
         self._was_received = False
 
-    async def carry_on(self) -> Any:
-        try:
-            run = await self._claimed()
-            outcome = await self._execute(run.call) if run.state == OPEN else run.outcome
-            value = None if "error" in outcome else codec.decode(outcome["value"])
-            await self._caller.refresh()
-            if "turns" in outcome and not self._was_received:
-                await self._caller.commit_run(run.id, decode_change(outcome["turns"]))
-        except BaseException:
-            self._lease.end()
-            raise
-        # Nothing may be awaited, or raised, between here and the caller.
-        deadline = DEADLINE.get()
-        while deadline is not None:
-            deadline.reported, deadline = True, deadline.outer
-        receipt = partial(self._lease.settle, is_named=self._is_named)
-        receipt(True) if self._delivery is None else self._delivery.note(run.id, receipt)
-        return _result_of(outcome) if "error" in outcome else value
+    async def _outcome_of(self, run: Row) -> Entry:
+        outcome: Entry = run.outcome
+        if run.state == OPEN:
+            outcome = await self._execute(run.call | {"wait": self._call["wait"]})
+        await self._caller.refresh()
+        if "turns" in outcome and not self._was_received:
+            await self._caller.commit_run(run.id, decode_change(outcome["turns"]))
+        return outcome
 
     def _claim(self, connection: sa.Connection) -> Row | None:
         if self._lease.has_ended:
@@ -164,9 +236,7 @@ class _CalledRun(Run):
             return None
         if self._delivery is not None:
             self._delivery.note(self._id)
-        if (run := self._take(connection)) is None:
-            raise given_up_error()
-        return run if self._lease.id or run.state != OPEN else None
+        return self._unless_held(connection, self._call["wait"])
 
     def _choose(self, connection: sa.Connection) -> str | None:
         """The id of the run that this call is, or None if that cannot be told yet."""

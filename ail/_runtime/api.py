@@ -312,7 +312,7 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
 
     @property
     def runs(self) -> _skills.AsyncRuns:
-        """Lists unfinished durable runs, and gives them up."""
+        """Lists unfinished durable runs, gives them up, and fetches their results."""
         return _skills.AsyncRuns(self._engine)
 
     async def resume(self) -> list[Any]:

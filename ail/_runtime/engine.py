@@ -68,11 +68,13 @@ class RuntimeEngine(Engine):
 
         return JobWork(store, name, *arguments)
 
-    def stored_answer(self, conversation: Conversation, kind: str, text: str) -> Awaitable[Any]:
+    def stored_answer(
+        self, conversation: Conversation, kind: str, about: dict[str, Any], text: str
+    ) -> Awaitable[Any]:
         store = self.require_store()
         from ail._durable.waiting import wait_for_answer
 
-        return wait_for_answer(store, conversation, kind, text)
+        return wait_for_answer(store, conversation, kind, text, **about)
 
     async def erase_user(self, user: str) -> None:
         if scope().journal is not None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from ail._blocks.map import Map
 from ail._concurrency.execution import is_async, wait
 from ail._concurrency.iterators import END
+from ail._conversation.erasure import under_way
 from ail._data import codec
 from ail._data.errors import ConfigError
 from ail._data.messages import Run
@@ -79,7 +80,7 @@ async def _unfinished(engine: RuntimeEngine, user: str | None) -> list[Run]:
 
 
 class AsyncRuns:
-    """The unfinished durable runs of `user`, who is by default the current context's."""
+    """The durable runs of `user`, who is by default the current context's."""
 
     def __init__(self, engine: RuntimeEngine) -> None:
         self._engine = engine
@@ -95,6 +96,18 @@ class AsyncRuns:
         check_name("id", id)
         return await shortened(wait(clerk.submit(lambda db: give_up(db, id, owner))))
 
+    async def result(self, id: str, user: str | None = None) -> Any:
+        """What a run returned or raised. If unfinished, it is carried on or waited for.
+
+        Raises WaitingError at a further question, and MissingKeyError unless it is this user's.
+        """
+        store, owner = self._engine.require_store(), self._engine.acting_for(user)
+        from ail._durable.skill import AwaitedRun
+
+        with under_way():
+            run = AwaitedRun(store, self._engine, check_name("id", id), owner)
+            return await shortened(run.carry_on())
+
     async def list(self, user: str | None = None) -> list[Run]:
-        """The oldest is first."""
+        """The unfinished ones. The oldest is first."""
         return await _unfinished(self._engine, self._engine.acting_for(user) or "")

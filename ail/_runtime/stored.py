@@ -1,5 +1,7 @@
 """`ai.conversations` and `ai.questions` on the async runtime."""
 
+import logging
+
 from ail._concurrency.execution import blocking, revocable
 from ail._data.errors import ConfigError
 from ail._data.messages import Message, Question
@@ -47,17 +49,28 @@ class AsyncInbox:
         self._questions = Questions(self._database)
 
     async def answer(self, id: str, answer: str | bool, user: str | None = None) -> bool:
-        """Answer with text, or a bool for `confirm`. False if the user has no such question."""
+        """Answer with text, or a bool for `confirm`. False if the user has no such question.
+
+        A run that stopped for it under `wait=False` is carried on first, if its skill is here.
+        """
         if not isinstance(answer, str | bool):
             raise ConfigError(f"An answer is a str or a bool, not {type(answer).__name__}.")
         owner = self._engine.acting_for(user) or ""
-        return await shortened(
+        was_waiting, run = await shortened(
             revocable(
                 self._questions.answer, owner, check_name("id", id), answer, owner=self._database
             )
         )
+        if run is not None:
+            from ail._durable.skill import AnsweredRun
+
+            try:
+                await AnsweredRun(self._engine.require_store(), self._engine, *run).carry_on()
+            except Exception:  # the answer stands, and ai.runs.result tries again
+                logging.getLogger("ail").exception("The run %s failed after its answer.", run.id)
+        return was_waiting
 
     async def list(self, user: str | None = None) -> list[Question]:
-        """Each has `id`, `kind` (confirm or ask_user) and `text`. The oldest is first."""
+        """The unanswered ones. The oldest is first."""
         owner = self._engine.acting_for(user) or ""
         return await shortened(blocking(self._questions.waiting, owner, owner=self._database))

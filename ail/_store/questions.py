@@ -7,7 +7,9 @@ import sqlalchemy as sa
 
 from ail._data.messages import Question
 from ail._store.database import Database
-from ail._store.schema import questions
+from ail._store.schema import questions, runs
+
+_DETAILS = ("tool", "args", "conversation")
 
 
 class Questions:
@@ -17,14 +19,18 @@ class Questions:
         self._database = database
 
     def post(
-        self, connection: sa.Connection, user: str, run: str, place: str, question: Question
+        self, connection: sa.Connection, user: str, place: str, question: Question, waits: bool
     ) -> None:
         """Add a question whose id starts with `place`, and withdraw any other that was there."""
-        row = {"owner": user, "run": run, "asked": time.time(), **question._asdict()}
+        run, fields = question.run, question.to_dict()
+        details = {name: fields[name] for name in _DETAILS} | {"waits": waits}
+        row = {"owner": user, "run": run, "asked": time.time(), "details": details}
         other = questions.c.id.startswith(place) & (questions.c.id != question.id)
         connection.execute(questions.delete().where(questions.c.run == run, other))
-        insert = self._database.dialect.insert(questions).values(row)
-        connection.execute(insert.on_conflict_do_nothing())
+        insert = self._database.dialect.insert(questions).values(row | question._asdict())
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["id"], set_={"details": details})
+        )
 
     def answer_to(self, id: str) -> tuple[bool, Any]:
         """Whether the question is still there, and its answer if it has one."""
@@ -35,27 +41,40 @@ class Questions:
         return row is not None, row and row.answer
 
     def waiting(self, user: str) -> list[Question]:
-        query = sa.select(*(questions.c[name] for name in Question._fields)).order_by(
-            questions.c.asked
-        )
         with self._database.reading() as connection:
-            rows = connection.execute(
-                query.where(questions.c.owner == user, questions.c.answer.is_(None))
-            )
-            return [Question(*row) for row in rows]
+            return unanswered(connection, questions.c.owner == user)
 
-    def answer(self, user: str, id: str, answer: str | bool) -> bool:
-        """False unless this user has that question waiting, and the answer is of its kind."""
+    def answer(self, user: str, id: str, answer: str | bool) -> tuple[bool, Any]:
+        """Whether this user had that question waiting, and the answer is of its kind. Then, if its
+        run has stopped for it, that run's `id` and `owner`.
+        """
         waiting = [questions.c.id == id, questions.c.owner == user, questions.c.answer.is_(None)]
         if isinstance(answer, bool):
             waiting.append(questions.c.kind == "confirm")
+        update = questions.update().where(*waiting).values(answer=answer)
         with self._database.writing() as connection:
-            return (
-                connection.execute(
-                    questions.update().where(*waiting).values(answer=answer)
-                ).rowcount
-                > 0
-            )
+            row = connection.execute(update.returning(questions.c.run, questions.c.details)).first()
+            if row is None or (row.details or {}).get("waits", True):
+                return row is not None, None
+            run = sa.select(runs.c.id, runs.c.owner).where(runs.c.id == row.run)
+            return True, connection.execute(run).first()
+
+
+def unanswered(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[Question]:
+    """The oldest is first. One of format 1 has no details."""
+    query = (
+        sa.select(questions, runs.c.conversation)
+        .outerjoin(runs, runs.c.id == questions.c.run)
+        .where(condition, questions.c.answer.is_(None))
+        .order_by(questions.c.asked)
+    )
+    return [
+        Question.from_dict(
+            {name: getattr(row, name) for name in (*Question._fields, "run", "conversation")}
+            | {name: row.details[name] for name in _DETAILS if row.details}
+        )
+        for row in connection.execute(query)
+    ]
 
 
 def withdraw(connection: sa.Connection, run: str, id: str | None = None) -> None:

@@ -8,6 +8,7 @@ import re
 import typing
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from typing import Annotated, Any, NotRequired
 
 from ail._concurrency.execution import is_async
@@ -26,7 +27,11 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 class Tool:
-    """A function that a model may call. Its schema is worked out when it is first offered."""
+    """A function that a model may call, for `context(tools=[...])`. It is registered nowhere.
+
+    With `confirm`, the person must approve each call. What a `functools.partial` binds is hidden
+    from the model. The schema is worked out when the tool is first offered.
+    """
 
     is_skill = False
 
@@ -39,16 +44,28 @@ class Tool:
     ) -> None:
         self.function = function
         self.original = function  # `function` may be wrapped later, to journal its calls
-        self.name = name or getattr(function, "__name__", "")
+        inner = unbound(function)
+        self.name = name or getattr(function, "__name__", "") or getattr(inner, "__name__", "")
         if (
             not callable(function)
             or not self.name.replace(".", "_").replace("-", "_").isidentifier()
         ):
-            raise ConfigError(f"A tool must be a named function, and {function!r} is not.")
-        self.description = inspect.getdoc(function) or ""
+            raise ConfigError(
+                f"A tool must be a named function, and {function!r} is not. To name one, use "
+                "ail.Tool(function, name=...)."
+            )
+        has_own_text = "__doc__" in getattr(function, "__dict__", ())
+        self.description = inspect.getdoc(function if has_own_text else inner) or ""
         self.confirm = confirm
-        self.awaits = is_async(function)
+        self.awaits = is_async(inner)
         self.scope = scope or {}
+        if inner is not function and (known := getattr(inner, _TOOL_MARK, None)):
+            self._take_after(known)
+
+    def _take_after(self, known: "Tool") -> "Tool":
+        self.confirm, self.is_skill = self.confirm or known.confirm, known.is_skill
+        self.scope = known.scope | self.scope
+        return self
 
     @functools.cached_property
     def wire_name(self) -> str:
@@ -65,15 +82,19 @@ class Tool:
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
         """With only the parameters' annotations evaluated: a model needs no more."""
-        source = inspect.unwrap(self.function)
+        inner, args, keywords = _taken_apart(self.original)
+        source = inspect.unwrap(inner)
         names = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or builtins)
         try:
-            signature = inspect.signature(self.function)
+            signature = inspect.signature(
+                functools.partial(inner, *args, **keywords) if args or keywords else inner
+            )
             parameters = [
                 p.replace(annotation=eval(p.annotation, names, self.scope))
                 if isinstance(p.annotation, str)
                 else p
                 for p in signature.parameters.values()
+                if p.name not in keywords
             ]
             return signature.replace(parameters=parameters)
         except (AttributeError, NameError, SyntaxError, TypeError, ValueError) as error:
@@ -150,6 +171,18 @@ def _arguments(
     return make_target(arguments, f"A parameter of {tool}")
 
 
+def _taken_apart(function: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """The function inside any number of partials, and what they bind."""
+    if not isinstance(function, functools.partial):
+        return function, (), {}
+    inner, args, keywords = _taken_apart(function.func)
+    return inner, args + function.args, keywords | function.keywords
+
+
+def unbound(function: Any) -> Any:
+    return _taken_apart(function)[0]
+
+
 def _documented(name: str, docstring: str) -> str:
     """A parameter's description in a Google, Sphinx or NumPy docstring."""
     more = r"(?:\n\1[ \t]+\S.*)"
@@ -174,7 +207,7 @@ class Toolbox:
             if rival is None:
                 self._named[tool.name] = self._named[tool.wire_name] = tool
                 self.tools.append(tool)
-            elif rival.function != tool.function:
+            elif rival.function != tool.function or tool.confirm > rival.confirm:
                 raise ConfigError(
                     f"Two tools are named {tool.name!r}. Rename one. To give a request tools of "
                     "its own, pass them undecorated to ai.context(tools=[...])."
@@ -247,6 +280,9 @@ def toolbox_of(offered: Iterable[object], registered: Toolbox) -> Toolbox:
 def _tools_in(offered: Any, registered: Toolbox) -> list[Tool]:
     if isinstance(offered, Toolbox):
         return offered.tools
+    if isinstance(offered, Tool):
+        known = _known(unbound(offered.function), registered)
+        return [offered if known in (None, offered) else copy(offered)._take_after(known)]
     kind = type(offered)
     if not getattr(kind, _PLUGIN_MARK, False):
         return [_tool_for(offered, "", registered)]
@@ -255,10 +291,14 @@ def _tools_in(offered: Any, registered: Toolbox) -> list[Tool]:
     ]
 
 
-def _tool_for(function: Any, name: str, registered: Toolbox) -> Tool:
+def _known(function: Any, registered: Toolbox) -> Any:
+    """The tool that a decorator has made of this function, or None."""
     known = registered.find(getattr(function, "__name__", ""))
-    if known is None or known.function != function:
-        known = getattr(function, _TOOL_MARK, None)
+    return known if known and known.function == function else getattr(function, _TOOL_MARK, None)
+
+
+def _tool_for(function: Any, name: str, registered: Toolbox) -> Tool:
+    known: Tool | None = _known(function, registered) or _known(unbound(function), registered)
     if known is None:
         return Tool(function, name)
     if known.function == function and not name:
