@@ -67,10 +67,8 @@ def count(request: dict) -> tuple[int, int]:
     prompt = "".join(json.dumps(part, sort_keys=True) for part in (request.get("tools"), *turns))
     if (total := len(prompt) // CHARS_PER_TOKEN) > WINDOW:
         raise RefusedError(400, f"This model's maximum context length is {WINDOW} tokens.")
-    shared = 0
-    if "the manual" in prompt:  # comparing is slow, and no other workload looks at the count
-        shared = max((len(os.path.commonprefix([prompt, old])) for old in prompts), default=0)  # noqa: RUF071
-        prompts.append(prompt)
+    shared = max((len(os.path.commonprefix([prompt, old])) for old in prompts), default=0)  # noqa: RUF071
+    prompts.append(prompt)
     return shared // CHARS_PER_TOKEN, total
 
 
