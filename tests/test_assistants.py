@@ -391,3 +391,100 @@ async def test_a_durable_run_replays_a_concurrent_round(database, refund, refund
                 await turn()
             assert joined(await turn())[-1] == "Done."
     assert (sorted(refunds), len(chat.history)) == (["A", "A", "B"], 6)
+
+
+@pytest.mark.parametrize("stuck", [anyio.sleep, time.sleep])
+@both
+async def test_a_stream_that_times_out_has_its_calls_on_the_error_and_in_the_history(stuck):
+    def wait() -> None:
+        return stuck(3)
+
+    ai = ail.AsyncRuntime(Model([("add", {"a": 1})], [("wait", {})]))
+    chat = ai.conversation(tools=[add, wait])
+    with pytest.raises(ail.TimeoutError) as caught:
+        async with ai.timeout(1):
+            [item async for item in chat.stream("Go", max_steps=3)]
+    assert [use.name for use in caught.value.calls] == ["add", "wait"]
+    assert roles(chat.history) == ["user", "assistant", "tool", "assistant", "tool"]
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
+def test_a_stream_that_a_tool_breaks_has_each_call_once(error):
+    def stop() -> None:
+        raise error
+
+    chat = ail.Runtime(Model([("add", {"a": 1}), ("stop", {})])).conversation(tools=[add, stop])
+    with pytest.raises(error) as caught:
+        list(chat.stream("Go", max_steps=3))
+    assert [use.name for use in caught.value.calls] == ["add", "stop"]
+    assert roles(chat.history) == ["user", "assistant", "tool", "tool"]
+
+
+def test_a_rollback_keeps_the_goal_of_a_round_that_took_a_re_ask():
+    ai = ail.Runtime(Model("", [("add", {"a": 1})], "bad", "good"))
+    with ai.context(tools=[add]) as ctx, ai.retry(max=2):
+        if ai.act("Go", max_steps=3) == "bad":
+            raise ail.ValidationError("No.")
+    assert contents(ctx)[0] == "Go"
+    assert roles(ctx.history)[:5] == ["user", "assistant", "user", "assistant", "tool"]
+
+
+@pytest.mark.parametrize("where", ["nowhere", "inside", "outside"])
+def test_a_repeated_task_is_shown_each_earlier_effect_once(where):
+    model = Model([("add", {"a": 1})], "bad", [("add", {"a": 2})], "bad", "good")
+    ai = ail.Runtime(model)
+    ai.tool(add)
+    chat = ai.conversation() if where == "outside" else ai
+    for attempt in ai.retry(max=3):
+        with attempt:
+            if (ai.conversation() if where == "inside" else chat).act("Go", max_steps=3) == "bad":
+                raise ail.ValidationError("No.")
+    assert [m.content for m in model.requests[-1].messages if m.role == "tool"] == ["2", "3"]
+
+
+def test_a_repeated_task_is_not_shown_another_users_effects():
+    model = Model([("add", {"a": 1})], "bad", "good")
+    ai, users = ail.Runtime(model), ["ada", "bob"]
+    with ai.retry(max=2):
+        if ai.conversation(user=users.pop(), tools=[add]).act("Go", max_steps=3) == "bad":
+            raise ail.ValidationError("No.")
+    assert roles(model.requests[-1].messages) == ["system", "user"]
+
+
+def test_calls_written_as_text_in_two_branches_have_different_ids():
+    ai = ail.Runtime(Replies('{"tool": "add", "args": {"a": 1}}'))
+    with ai.context(tools=[add]) as ctx, ai.parallel() as p:
+        p.act("Go", max_steps=1)
+        p.act("Go", max_steps=1)
+    assert len({call.id for turn in ctx.history for call in turn.tool_calls}) == 2
+
+
+@both
+async def test_text_that_a_hook_held_back_comes_before_its_tools():
+    def hold(call, proceed):
+        call.emit = None
+        return proceed(call)
+
+    ai = ail.AsyncRuntime(Model(["I will add.", ("add", {"a": 1})], "Two."), around=[hold])
+    items = [item async for item in ai.conversation(tools=[add]).stream("Go", max_steps=3)]
+    assert (items[0], items[3:]) == ("I will add.", ["Two."])
+
+
+@pytest.mark.parametrize("options", [{}, {"max_steps": 3}])
+def test_a_hook_never_doubles_a_streams_text(options):
+    def read(hook):
+        chat = ail.Runtime(Model("Hello.", "Again."), around=[hook]).conversation(tools=[add])
+        return "".join(chat.stream("Go", **options))
+
+    assert read(lambda call, proceed: proceed(call).text.upper()) == "Hello."
+    with pytest.raises(ail.ConfigError, match=r"call\.emit = None"):
+        read(lambda call, proceed: proceed(call) and proceed(call))
+
+
+def test_redaction_reaches_the_numbers_and_keys_of_earlier_calls():
+    def redact(call, proceed):
+        return proceed(call.map_text(lambda text: text.replace("555", "x")))
+
+    model = Model([("add", {"a": 555, "b": 2})], [("add", {"555": 1})], "Done.")
+    ail.Runtime(model, around=[redact]).conversation(tools=[add]).act("Go", max_steps=3)
+    assert "555" not in str(model.requests[-1].messages)

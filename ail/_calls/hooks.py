@@ -24,6 +24,7 @@ from ail._concurrency.iterators import END, Channel
 from ail._data.errors import CancelError, ConfigError
 from ail._data.messages import Reply
 from ail._scope import ScopeChange, SharedBlock, scope
+from ail.agents._base import Emit
 
 Around = Callable[[Call, Callable[[Call], Any]], Any]
 """`function(call, proceed)`, blocking or async. It returns `proceed(call)`, or its own answer."""
@@ -54,7 +55,31 @@ def hooked(call: Call, proceed: Handler) -> Awaitable[Any]:
     hooks = [hook for hook in (*call.settings.hooks, *now.hooks) if hook not in now.busy_hooks]
     # A copy, so that what a hook changes is not in the record, nor changed twice in a re-ask.
     inputs = copy(call.inputs) if call.kind == "model" else deepcopy(call.inputs)
-    return _through(hooks, proceed, replace(call, inputs=inputs))
+    call = replace(call, inputs=inputs)
+    return _through(hooks, _heard_once(call, call.emit, proceed) if call.emit else proceed, call)
+
+
+def _heard_once(call: Call, emit: Emit, proceed: Handler) -> Handler:
+    """Watch the call's `emit`, so that no second reply follows text that the reader has had."""
+    has_proceeded = has_emitted = False
+
+    def watch(piece: str) -> None:
+        nonlocal has_emitted
+        has_emitted |= has_proceeded and bool(piece)
+        emit(piece)
+
+    def checked(call: Call) -> Awaitable[Any]:
+        nonlocal has_proceeded
+        if has_emitted and call.emit:
+            raise ConfigError(
+                "A hook called `proceed` again after a stream's reader had been given text. To "
+                "choose between replies, set `call.emit = None` first."
+            )
+        has_proceeded = True
+        return proceed(call)
+
+    call.emit = watch
+    return checked
 
 
 async def _through(hooks: Sequence[Hook], last: Handler, call: Call) -> Any:

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from ail._data.fencing import fenced
-from ail._data.messages import Attachment
+from ail._data.messages import Attachment, Message
 from ail._data.transcript import Change, effects_in
 from ail._data.wording import Frames
 from ail._scope import Path, scope
@@ -26,6 +26,15 @@ class Draft(NamedTuple):
     output: object
 
 
+class Done(NamedTuple):
+    """Turns of an `act` in which tools ran, and its place within the block."""
+
+    place: Path
+    prompt: str
+    user: str | None
+    turns: tuple[Message, ...]
+
+
 class Feedback(NamedTuple):
     """Why an attempt was rejected. With no `authors`, every generating call is told."""
 
@@ -34,6 +43,7 @@ class Feedback(NamedTuple):
     has_files: bool
     authors: list[Draft]
     other_prompts: frozenset[str]
+    done: list[Done]  # in all the attempts so far
 
     def worded(self, frames: Frames) -> str:
         rejected = frames.files_named(self.rejected) if self.has_files else self.rejected
@@ -60,6 +70,7 @@ class Attempt:
         self.path = path
         self.feedback = feedback
         self.drafts: list[Draft] = []
+        self.done: list[Done] = list(feedback.done) if feedback else []
         self.changes: dict[Revisable, list[Change]] = {}
         self.rejected = False
         self.accepted = False
@@ -75,6 +86,22 @@ class Attempt:
         self.drafts.append(Draft(path[len(self.path) :], prompt, output))
         if self.outer:
             self.outer.wrote(path, prompt, output)
+
+    def did(self, path: Path, prompt: str, user: str | None, turns: tuple[Message, ...]) -> None:
+        self.done.append(Done(path[len(self.path) :], prompt, user, turns))
+        if self.outer:
+            self.outer.did(path, prompt, user, turns)
+
+    def done_before(self, path: Path, prompt: str, user: str | None) -> tuple[Message, ...]:
+        """The rounds that the `act` at `path` had in rejected attempts of this or outer blocks."""
+        earlier = self.feedback.done if self.feedback else ()
+        own = [each for each in earlier if each.user == user]
+        # The prompt finds a call that has moved, and the place one whose prompt has changed.
+        here = [each for each in own if each.place == path[len(self.path) :]]
+        alike = [each for each in own if each.prompt == prompt]
+        found = alike if alike and all(each.prompt != prompt for each in here) else here
+        outer = self.outer.done_before(path, prompt, user) if self.outer else ()
+        return (*outer, *(turn for each in found for turn in each.turns))
 
     async def accept(self) -> None:
         """Make the changes final, or leave that to the enclosing block."""
@@ -105,7 +132,8 @@ class Attempt:
         rejected = "" if content is None else render(content, files)
         authors = self._authors(rejected)
         others = frozenset(d.prompt for d in self.drafts if not any(d is a for a in authors))
-        return Feedback(rejected, str(error) or type(error).__name__, bool(files), authors, others)
+        reason = str(error) or type(error).__name__
+        return Feedback(rejected, reason, bool(files), authors, others, self.done)
 
     def _authors(self, rejected: str) -> list[Draft]:
         rejected = rejected.strip()

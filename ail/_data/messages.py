@@ -16,6 +16,7 @@ Finish = Literal["stop", "length", "refusal"]
 JSONSchema = dict[str, Any]
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 LINKED_IMAGE = "image/*"  # the media type of an image that is given by its URL
+RE_ASK = "re-ask"  # as `tool_call_id`, it marks an unusable reply and what was said to that
 
 _ASIDES = ("note", "background", "summary")
 
@@ -215,9 +216,11 @@ class Request:
 
         def in_json(data: Any) -> Any:
             if isinstance(data, dict):
-                return {name: in_json(value) for name, value in data.items()}
+                return {change(name): in_json(value) for name, value in data.items()}
             if isinstance(data, list):
                 return list(map(in_json, data))
+            if type(data) in (int, float) and (new := change(str(data))) != str(data):
+                return new
             return change(data) if isinstance(data, str) else data
 
         def in_call(call: ToolCall) -> ToolCall:

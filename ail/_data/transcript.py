@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ail._data.messages import Attachment, Checkpoint, Message, ToolCall
+from ail._data.messages import RE_ASK, Attachment, Checkpoint, Message, ToolCall
 
 EVERYTHING = -1
 
@@ -58,6 +58,8 @@ def effects_in(entries: Iterable[Message]) -> tuple[Message, ...]:
         if entry.tool_calls or entry.role == "tool":
             kept += [*task, entry]
             task = []
+        elif entry.tool_call_id == RE_ASK:
+            task.append(entry)
         elif entry.role == "user":
             task = [entry]
     return tuple(kept)

@@ -4,16 +4,18 @@ from contextlib import suppress
 from typing import Any
 
 from ail._calls.tracing.spans import ActiveSpan
+from ail._conversation.attempt import current_attempt
 from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.draft import Draft
 from ail._data.errors import AIError, ConfigError, ContextOverflowError, ParseError
+from ail._data.messages import Message
 from ail._data.results import ToolFinished, ToolStarted, ToolUse, act_result
 from ail._data.transcript import Change
 from ail._operations.base import RE_ASKS, Operation, OperationContext
 from ail._operations.compact import size_of, summarise_task
 from ail._operations.next_step import Step, Stepper
 from ail._operations.tool_round import Round, Runner
-from ail._scope import ScopeChange
+from ail._scope import ScopeChange, scope
 from ail._text.prompts import instruction
 from ail._text.schema import target_of
 from ail.agents._base import Emit
@@ -31,6 +33,8 @@ class Watcher:
     def new_reply(self) -> Emit | None:
         """What takes the next reply's text as it is written."""
         return None
+
+    def begin_round(self, step: Step) -> None: ...
 
     def tell(self, event: ToolStarted | ToolFinished) -> None: ...
 
@@ -51,6 +55,7 @@ class Act(Operation[Any]):
         refuse_as_placeholder("type", type, task)
         self.prompt, self.attachments = self.task.text, self.task.attachments
         self.max_steps = max_steps
+        self.uses: list[ToolUse] = []
         self.target = None if type is None else target_of(type)
 
     async def perform(self, context: OperationContext) -> Any:
@@ -60,7 +65,7 @@ class Act(Operation[Any]):
                 result, has_arrived = await loop.run(), True
             return result
         except BaseException as error:
-            _attach(error, loop.uses)
+            attach_calls(error, self.uses)
             raise
         finally:
             delivery.end(has_arrived)
@@ -71,7 +76,7 @@ def refuse_as_placeholder(option: str, value: object, template: object) -> None:
         raise ConfigError(f"`{option}` is an option here. Give the placeholder another name.")
 
 
-def _attach(error: BaseException, uses: list[ToolUse]) -> None:
+def attach_calls(error: BaseException, uses: list[ToolUse]) -> None:
     """Put the calls on an error, before those of an `act` within a tool."""
     inner = getattr(error, "calls", ())
     is_ours = isinstance(inner, list | tuple) and all(isinstance(use, ToolUse) for use in inner)
@@ -92,12 +97,15 @@ class _Loop:
         self._act, self._context, self._watcher = act, context, act.watcher
         self._stepper = Stepper(context, act.task, toolbox, act.target)
         self._limit = conversation.settings.compact_at
-        self._length = 0
-        self.uses: list[ToolUse] = []
+        self._length, self.uses = 0, act.uses
+        self._attempt, self._user = current_attempt(), conversation.settings.user
+        position = scope().position
+        self._path = position.path if position else ()
+        self._unnoted: tuple[Message, ...] = (self._stepper.goal,)
         context.make_room = None  # it would take the goal and the latest results too
 
     async def run(self) -> Any:
-        self._draft.add(Change((self._stepper.goal,)))
+        self._draft.add(Change((*self._done_before(), self._stepper.goal)))
         steps_left, bad_rounds = self._act.max_steps, 0
         while (step := await self._next_step(must_answer=not steps_left)).calls:
             reasons = [intent for _, intent in step.calls if isinstance(intent, str)]
@@ -117,6 +125,18 @@ class _Loop:
         await self._watcher.finish(step)
         await self._draft.commit(*step.turns)
         return step.answer if self._act.target else act_result(step.answer, self.uses, True)
+
+    def _done_before(self) -> tuple[Message, ...]:
+        """This task's rounds in rejected attempts, if no conversation has kept them."""
+        if self._attempt is None:
+            return ()
+        done = self._attempt.done_before(self._path, self._act.prompt, self._user)
+        if not done or any(
+            turn.role == "summary" or turn == done[-1] for turn in self._draft.history
+        ):
+            return ()
+        self._act.is_reworded = True
+        return done
 
     async def _next_step(self, must_answer: bool) -> Step:
         if self._length and self._limit and size_of(self._draft.state.entries) > self._limit:
@@ -141,6 +161,7 @@ class _Loop:
 
     async def _run_round(self, step: Step, is_last: bool) -> str:
         watcher = self._watcher
+        watcher.begin_round(step)
         round = Round(self._draft.conversation, step.calls, watcher.tell, watcher.on_readers_thread)
         try:
             await round.run()
@@ -161,5 +182,8 @@ class _Loop:
         self._length += len(turns)
         self.uses += round.uses
         self._draft.add(Change(turns))
+        if self._attempt is not None and round.uses:
+            done, self._unnoted = (*self._unnoted, *turns), ()
+            self._attempt.did(self._path, self._act.prompt, self._user, done)
         if self.uses:  # until a tool has run, a failure leaves the history as it was
             await self._draft.commit()

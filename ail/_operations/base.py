@@ -16,7 +16,7 @@ from ail._data.errors import (
     UnreadableError,
     ValidationError,
 )
-from ail._data.messages import Attachment, Checkpoint, Message, Reply, Request
+from ail._data.messages import RE_ASK, Attachment, Checkpoint, Message, Reply, Request
 from ail._data.wording import IN_FORCE, say
 from ail._scope import Path, Position, ScopeChange, scope
 from ail._text.prompts import sections
@@ -178,8 +178,8 @@ class OperationContext:
             ActiveSpan("re-ask", "", reason).open().close()
             raw = reply.text or " ".join(f"{c.name}({c.arguments})" for c in reply.tool_calls)
             exchange = (
-                Message("assistant", raw[:QUOTED_CHARS] or say("empty_reply")),
-                Message("user", say("re_ask", reason=reason)),
+                Message("assistant", raw[:QUOTED_CHARS] or say("empty_reply"), tool_call_id=RE_ASK),
+                Message("user", say("re_ask", reason=reason), tool_call_id=RE_ASK),
             )
             self.re_asks += exchange
             request = replace(request, turns=request.turns + exchange)

@@ -1,5 +1,6 @@
 """Asks the model for one step of `act`: calls of tools, or its answer."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ class Step(NamedTuple):
     turns: tuple[Message, ...]
     calls: list[tuple[ToolCall, Intent | str]]
     answer: Any = None
+    was_heard: bool = False  # whether it is the reply whose text went to `emit`
 
 
 class Stepper:
@@ -102,6 +104,7 @@ class Stepper:
             return Step((turn,), [(call, self._intent(call)) for call in reply.tool_calls])
 
         step = await self._context.read(request, read, first)
+        step = step._replace(was_heard=not self._context.re_asks)
         # A re-ask stays before the calls that it led to, since a model may have signed it.
         return step._replace(turns=self._context.re_asks + step.turns) if step.calls else step
 
@@ -132,10 +135,10 @@ class Stepper:
             return Step(turns, [], value)
         if self._must_answer:
             raise UnreadableError("why_no_more_calls")
-        count = len(self._context.history) + len(self._rounds)
+        # Providers refuse an id that comes twice, as a count would after a summary or in branches.
         calls = [
-            ToolCall(f"call_{count}_{at}", intent.tool.wire_name, render(intent.arguments))
-            for at, intent in enumerate(action)
+            ToolCall(f"call_{os.urandom(8).hex()}", intent.tool.wire_name, render(intent.arguments))
+            for intent in action
         ]
         turn = Message("assistant", "", tool_calls=tuple(calls))
         return Step((turn,), list(zip(calls, action, strict=True)))

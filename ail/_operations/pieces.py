@@ -126,17 +126,21 @@ class UntilCall:
             self._passed.append(text)
             self._put(text)
 
-    def release(self) -> None:
-        """Pass on what was held, now that the reply has ended in calls."""
+    def release(self, said: str, was_heard: bool) -> None:
+        """Pass on what is left of the text, now that the reply has ended in calls."""
         held, self._held = self._held, ""
         if held.strip():
+            self._passed.append(held)
             self._put(held)
+        if said.strip() and not self._is_muted:
+            self.finish(said, was_heard)
 
-    def finish(self, answer: str) -> None:
+    def finish(self, answer: str, was_heard: bool) -> None:
         """Pass on what is left of the answer, or all of it if it is that of a later reply."""
-        if rest := answer.removeprefix("".join(self._passed)):
-            if answer.strip() != "".join(self._passed).strip():
-                self._put(rest)
+        passed = "".join(self._passed)
+        is_changed = was_heard and not self._is_muted and not answer.startswith(passed)  # by a hook
+        if answer.strip() != passed.strip() and not is_changed:
+            self._put(answer.removeprefix(passed))
 
 
 class GrowingValue:

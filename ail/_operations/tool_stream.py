@@ -6,13 +6,13 @@ from contextvars import copy_context
 from typing import Any
 
 from ail._concurrency.deadline import DEADLINE
-from ail._concurrency.execution import current_portal, in_place, settled
+from ail._concurrency.execution import current_portal, in_place, outlast, settled
 from ail._concurrency.future import Future
 from ail._concurrency.iterators import BackgroundIterator, Channel
 from ail._conversation.conversation import Conversation
 from ail._conversation.erasure import under_way
 from ail._data.results import ToolFinished, ToolStarted
-from ail._operations.act import Act, Watcher
+from ail._operations.act import Act, Watcher, attach_calls
 from ail._operations.next_step import Step
 from ail._operations.pieces import AnswerPieces, GrowingValue, UntilCall
 from ail._operations.run import perform
@@ -63,12 +63,18 @@ class _Passing(Watcher):
         shown = self._text if self._target is None else GrowingValue(self._target, self._put)
         return AnswerPieces(shown.feed).feed
 
+    def begin_round(self, step: Step) -> None:
+        if self._target is None:
+            self._text.release(step.turns[-1].content, step.was_heard)
+
     def tell(self, event: ToolStarted | ToolFinished) -> None:
-        self._text.release()
         self._channel.put(event)
 
     async def finish(self, step: Step) -> None:
-        self._text.finish(step.answer) if self._target is None else self._put(step.answer)
+        if self._target is None:
+            self._text.finish(step.answer, step.was_heard)
+        else:
+            self._put(step.answer)
         await self._channel.drained()
 
 
@@ -82,16 +88,22 @@ class _ToolStream(BackgroundIterator[Any]):
 
         super().__init__(produce)
         self.ready = deque()  # an errand must not be taken for an item
-        self._conversation, self._readers = conversation, readers
+        self._conversation, self._readers, self._uses = conversation, readers, act.uses
 
     async def next(self) -> Any:
         self._readers[:] = self._readers or [current_portal() is not None]
-        while type(item := await super().next()) is _Errand:
-            try:
+        try:
+            while type(item := await super().next()) is _Errand:
                 item.run()
-            except BaseException:
-                self.stop()
-                raise
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.stop()
+            if (outcome := self._outcome) is not None:
+                await outlast([outcome])  # it records the round that was cut
+                if not (outcome.done() and outcome.exception() is error):
+                    attach_calls(error, self._uses)
+            raise
         return item
 
     def stop(self, left: bool = False) -> None:
