@@ -488,3 +488,13 @@ def test_redaction_reaches_the_numbers_and_keys_of_earlier_calls():
     model = Model([("add", {"a": 555, "b": 2})], [("add", {"555": 1})], "Done.")
     ail.Runtime(model, around=[redact]).conversation(tools=[add]).act("Go", max_steps=3)
     assert "555" not in str(model.requests[-1].messages)
+
+
+@pytest.mark.parametrize(
+    "first", ['{"name": "add", "arguments": {"a": 1}}', ['See ["a", "b"].', ("add", {"a": 1})]]
+)
+def test_a_typed_stream_does_not_take_other_json_for_its_record(first):
+    chat = ail.Runtime(Model(first, '{"word": "twenty-two"}')).conversation(tools=[add])
+    started, _, *records = chat.stream("Go", max_steps=3, type={"word": str})
+    assert isinstance(started, ail.ToolStarted)
+    assert len(records) > 2

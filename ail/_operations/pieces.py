@@ -144,10 +144,15 @@ class UntilCall:
 
 
 class GrowingValue:
-    """Shows JSON that is still being written. Nothing here is validated."""
+    """Shows JSON that is still being written. Nothing here is validated.
 
-    def __init__(self, target: OutputSchema, put: Callable[[Any], None]) -> None:
-        self._put = put
+    If the reply `may_call` tools, JSON that is not made of the record's fields is not shown.
+    """
+
+    def __init__(
+        self, target: OutputSchema, put: Callable[[Any], None], may_call: bool = False
+    ) -> None:
+        self._put, self._may_call = put, may_call
         self._is_wrapped = target.is_wrapped
         self._fields = dict.fromkeys(resolve(target.schema, target.schema).get("properties", ()))
         self._pieces: list[str] = []
@@ -172,6 +177,9 @@ class GrowingValue:
             )
             if self._is_wrapped and isinstance(value, dict):
                 value = value.get("value")
+            if self._may_call and self._fields:
+                if not (isinstance(value, dict) and value.keys() <= self._fields.keys()):
+                    return
             if value and value != self._shown:
                 self._shown = value
                 self._put(_records(self._fields | value if isinstance(value, dict) else value))

@@ -60,7 +60,11 @@ class _Passing(Watcher):
 
     def new_reply(self) -> Emit:
         self.has_passed_text_on, self._text = False, UntilCall(self._put)
-        shown = self._text if self._target is None else GrowingValue(self._target, self._put)
+        shown = (
+            self._text
+            if self._target is None
+            else GrowingValue(self._target, self._put, may_call=True)
+        )
         return AnswerPieces(shown.feed).feed
 
     def begin_round(self, step: Step) -> None:
