@@ -1,5 +1,6 @@
 """The HTTP agents against real llama.cpp servers, which `nox -s llama` starts."""
 
+import json
 import os
 import sys
 
@@ -8,7 +9,7 @@ from real_model import get_weather, run_every_operation
 from support import ROOT, both, python
 
 import ail
-from ail.agents import AnthropicAgent, Message, OpenAIAgent, Request
+from ail.agents import AnthropicAgent, Message, OpenAIAgent, Request, ToolSpec
 
 pytestmark = pytest.mark.llama
 
@@ -83,6 +84,36 @@ async def test_native_tool_calls(make):
         result = await chat.act("Call get_weather for Paris.")
     assert "tools" in agent.features
     assert result == f"Sunny in {result.calls[-1].args['city']}"
+
+
+@pytest.mark.parametrize("make", [openai, anthropic])
+@both
+async def test_a_streamed_turn_with_a_tool(make):
+    async with ail.AsyncRuntime(agent := make("LLAMA_TOOLS_URL")) as ai:
+        chat = ai.conversation(SHOWN, tools=[get_weather])
+        items = [item async for item in chat.stream("Call get_weather for Paris.", max_steps=1)]
+        started, finished = (item for item in items if not isinstance(item, str))
+        assert (type(started), type(finished)) == (ail.ToolStarted, ail.ToolFinished)
+        call, result = chat.history[1:3]
+        assert call.native  # it was read from the stream, and not from text
+        assert result.content == f"Sunny in {json.loads(call.tool_calls[0].arguments)['city']}"
+        # The server takes those turns back, also where no tools are offered.
+        assert await chat.ask("What is the weather there?")
+    assert "tools" in agent.features
+
+
+@pytest.mark.parametrize("make", [openai, anthropic])
+async def test_no_text_is_streamed_by_a_model_that_never_saw_the_tools(make):
+    tools = (ToolSpec("get_weather", "Get the weather.", {"type": "object", "properties": {}}),)
+    request = Request("act", "Be brief.", (Message("user", "Name three colours."),), tools=tools)
+    blind, sighted, pieces = make(), make("LLAMA_TOOLS_URL"), []
+    with pytest.raises(ail.AgentError, match="does not take tools"):
+        await blind.complete_streaming(request, pieces.append)
+    assert not pieces
+    reply = await sighted.complete_streaming(request, pieces.append)
+    assert (len(pieces) > 2, "".join(pieces)) == (True, reply.text)
+    for agent in blind, sighted:
+        await agent.aclose()
 
 
 def test_a_model_too_small_to_call_tools_itself_is_led_to_one():

@@ -1,3 +1,6 @@
+from dataclasses import dataclass
+from typing import Literal
+
 import pytest
 
 import ail
@@ -52,3 +55,45 @@ def test_a_script_that_does_not_fit_the_call(script, call):
 def test_a_misspelt_operation():
     with pytest.raises(TypeError, match="juge"):
         ScriptedAgent(juge=True)
+
+
+def double(n: int) -> int:
+    """Double a number."""
+    return 2 * n
+
+
+def test_several_calls_in_a_round_have_ids_of_their_own():
+    one, two = ("double", {"n": 1}), (double, {"n": 2})
+    history = []
+    for _ in range(2):
+        agent = ScriptedAgent(act=[[one, two], ("Again.", one, two), one, "Done."])
+        chat = ail.Runtime(agent).conversation(tools=[double], history=history)
+        assert chat.act("x", max_steps=4) == "Done."
+        history = chat.messages
+    rounds = [turn for turn in chat.history if turn.tool_calls]
+    assert [(t.content, len(t.tool_calls)) for t in rounds] == [("", 2), ("Again.", 2), ("", 1)] * 2
+    assert len({call.id for turn in rounds for call in turn.tool_calls}) == 10
+
+
+@dataclass
+class Repair:
+    tool: str
+    hours: int
+
+
+@pytest.mark.parametrize(
+    ("kind", "scripted", "expected"),
+    [
+        (Repair, Repair("saw", 2), Repair("saw", 2)),
+        (Repair, {"tool": "saw", "hours": 2}, Repair("saw", 2)),
+        (int, 0, 0),
+        (bool, False, False),
+        (str, 'a "b"', 'a "b"'),
+        (Literal["a", "b"], "b", "b"),
+        (list[str], ["a", "b"], ["a", "b"]),
+        (list[int], [], []),
+    ],
+)
+def test_a_typed_answer_after_a_tool(kind, scripted, expected):
+    ai = ail.Runtime(ScriptedAgent(act=[("double", {"n": 1}), scripted]))
+    assert ai.conversation(tools=[double]).act("x", type=kind) == expected

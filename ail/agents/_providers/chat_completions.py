@@ -13,6 +13,7 @@ from ail.agents._providers.vendors import Vendor
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _ECHOED_FIELDS = (*_REASONING_FIELDS, "extra_content")
+_BESIDE_TEXT = frozenset({*_ECHOED_FIELDS, "refusal", "tool_calls"})
 
 
 def wire_message(message: Message, vendor: Vendor, has_tools: bool) -> JSON:
@@ -147,26 +148,26 @@ class Chunks:
         delta = choices[0].get("delta") or {}
         content: Any = delta.get("content") or ""
         text: str = content if type(content) is str else _text_of(content)
-        if self._half or "\ud800" <= text[-1:] <= "\udbff":
+        if self._half or (text and "\ud800" <= text[-1] <= "\udbff"):
             text = self._whole_characters(self._half + text)
         self._pieces.append(text)
         if len(delta) > 1 or not text:
-            self._add_the_rest(delta)
+            for name in delta:
+                if name in _BESIDE_TEXT and delta[name] is not None:
+                    self._add(name, delta[name])
         return text
 
-    def _add_the_rest(self, delta: JSON) -> None:
-        for name, value in delta.items():
-            if value is None:
-                continue
-            if name == "tool_calls":
-                for part in value:
-                    _add_to_call(self._call_for(part), part)
-            elif name == "reasoning_details":
-                for part in value:
-                    _add_detail(self._message.setdefault(name, []), part)
-            elif name == "refusal" or name in _ECHOED_FIELDS:
-                so_far = self._message.get(name, "") if isinstance(value, str) else None
-                self._message[name] = value if so_far is None else so_far + value
+    def _add(self, name: str, value: Any) -> None:
+        if name == "tool_calls":
+            for part in value:
+                _add_to_call(self._call_for(part), part)
+        elif name == "reasoning_details":
+            for part in value:
+                _add_detail(self._message.setdefault(name, []), part)
+        elif isinstance(value, str):
+            self._message[name] = self._message.get(name, "") + value
+        else:
+            self._message[name] = value
 
     def _call_for(self, part: JSON) -> JSON:
         """The call that a part continues, or a new one. Its index or id may be absent or reused."""
