@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -75,6 +76,18 @@ async def test_servers_that_omit_or_repeat_what_marks_a_call(httpx2_mock, marks,
     calls = (await Chat.agent().complete_streaming(REQUEST, print)).tool_calls
     assert [call[1:] for call in calls] == [("add", '{"a": 2}'), ("add", '{"a": 3}')]
     assert calls[0].id != calls[1].id
+
+
+@every_wire
+@pytest.mark.parametrize("text", ["", "Let me add."])
+def test_calls_that_ran_into_the_length_limit_are_not_made(httpx2_mock, kind, text):
+    sent = json.dumps(kind.events(text, CALLS))
+    sent = re.sub(r'_reason": "tool_\w+', '_reason": "max_tokens', sent)
+    kind(httpx2_mock, events(*json.loads(sent.replace("completed", "incomplete"))))
+    seen = []
+    with suppress(ail.ParseError):
+        seen.extend(assistant(kind.agent()).stream("x", max_steps=2))
+    assert all(isinstance(item, str) for item in seen)
 
 
 def test_claudes_broken_arguments_run_no_tool(httpx2_mock):
