@@ -1,4 +1,4 @@
-"""The program that filled the stores in formats/shop-1.*, and that the tests carry on from them.
+"""The program that filled the stores in formats/shop-*, and that the tests carry on from them.
 
 To take samples of a release, run `Shop(store).fill()` on it and dump the store, with what was
 printed in the header. A sample knows its skills, tools and prompts by name, so leave those be.

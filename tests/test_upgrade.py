@@ -20,22 +20,27 @@ CHAT = ["Hello-private", "HELLO-PRIVATE", "Apologise for A1-private", "APOLOGISE
 APPROVED = ["paid A3-private deposit", "paid A3-private rest"]
 
 
-def sample(kind):
-    return (ROOT / "tests" / "formats" / f"shop-1.{kind}.sql").read_text("utf-8")
+def sample(version, kind):
+    return (ROOT / "tests" / "formats" / f"shop-{version}.{kind}.sql").read_text("utf-8")
+
+
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
 
 
 @pytest.fixture
-def keys(database):
+def keys(database, version):
     """Fills the store. Gives the key that each tool call had then."""
     if database.startswith("postgresql:"):
         import psycopg
 
         with psycopg.connect(database) as connection:
-            connection.execute(script := sample("postgres"))
+            connection.execute(script := sample(version, "postgres"))
     else:
-        for suffix, kind in ((".runs", "sqlite-runs"), ("", "sqlite")):
+        for suffix, kind in [(".runs", "sqlite-runs")] * (version == 1) + [("", "sqlite")]:
             with closing(sqlite3.connect(database + suffix)) as connection:
-                connection.executescript(script := sample(kind))
+                connection.executescript(script := sample(version, kind))
     return json.loads(script.splitlines()[1].removeprefix("-- Keys: "))
 
 
@@ -129,9 +134,10 @@ def test_erasing_a_user_leaves_no_trace_in_what_was_stored(database, old, is_use
     assert (len(old.finished_job()), len(old.effects), old.asked) == (3, 1, [])
 
 
+@pytest.mark.parametrize("version", [1])
 def test_a_store_is_not_upgraded_under_a_live_worker_of_the_earlier_release(database, keys):
     is_postgres = database.startswith("postgresql:")
-    worker = re.search(r"worker-\w+", sample("postgres" if is_postgres else "sqlite-runs"))[0]
+    worker = re.search(r"worker-\w+", sample(1, "postgres" if is_postgres else "sqlite-runs"))[0]
     with ExitStack() as stack:
         if is_postgres:
             import psycopg
