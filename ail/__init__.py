@@ -14,12 +14,13 @@ from ail._calls.tracing.trace import Trace
 from ail._concurrency.iterators import AsyncStream
 from ail._data.frames import FRAMES
 from ail._data.media import PDF, Image
-from ail._data.messages import Message, Question, Run
+from ail._data.messages import Message, Run
 from ail._data.record import Record
 from ail._data.results import ActResult, ToolFinished, ToolStarted, ToolUse
 from ail._memory.api import AsyncMemory
 from ail._memory.search import Embedder
 from ail._operations.events import Decision, Decisions
+from ail._question import Question
 from ail._runtime.api import AsyncAgentView, AsyncContext, AsyncConversation, AsyncRuntime
 from ail._runtime.skills import AsyncRuns
 from ail._runtime.stored import AsyncArchive, AsyncInbox

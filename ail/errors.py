@@ -2,10 +2,9 @@
 
 import builtins
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ail._data.messages import Question
+from ail._question import Question
 
 
 class AIError(Exception):
@@ -37,7 +36,7 @@ class CancelError(AIError):
 class WaitingError(AIError):
     """Under `context(wait=False)`, a durable run has stopped until `question` is answered."""
 
-    def __init__(self, question: "Question") -> None:
+    def __init__(self, question: Question) -> None:
         super().__init__(question)
         self.question = question
 

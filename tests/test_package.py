@@ -25,7 +25,7 @@ def test_the_export_lists():
         ContextOverflowError Conversation Decision Decisions Embedder FRAMES Hook Image Inbox
         MCPServer Memory Message MissingKeyError PDF Parallel ParseError Question
         Record Retry Run Runs Runtime Snapshot Span Spend StoreError Stream Timeout
-        TimeoutError Tool ToolError ToolUse Toolbox Trace Trial UI ValidationError WaitingError
+        TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI ValidationError WaitingError
         agents errors sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
@@ -70,7 +70,9 @@ def test_every_type_that_a_user_receives_is_exported():
     assert {k for k in found if k.__module__.startswith("ail") and k not in exported} == set()
 
 
-@pytest.mark.parametrize("kind", [k for k in vars(ail.errors).values() if isinstance(k, type)])
+@pytest.mark.parametrize(
+    "kind", [k for k in vars(ail.errors).values() if str(k).startswith("<class 'ail.errors")]
+)
 def test_an_error_has_a_public_name(kind):
     assert traceback.format_exception_only(kind("no")) == [f"ail.errors.{kind.__name__}: no\n"]
     assert type(pickle.loads(pickle.dumps(kind("no")))) is kind

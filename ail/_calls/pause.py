@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ail._data.errors import WaitingError
-from ail._data.messages import Question
+from ail._question import Question
 from ail._scope import scope
 
 

@@ -24,11 +24,12 @@ from contextlib import suppress
 from typing import Any
 
 from ail._data.errors import ConfigError
-from ail._data.messages import Attachment, Question
+from ail._data.messages import Attachment
 from ail._data.record import Record
 from ail._data.results import ActResult, act_result
 from ail._data.stored_names import CURRENT, STORED
 from ail._data.zones import Zones, with_zones, zones_in
+from ail._question import Question
 
 _CONTAINERS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, Any] = {

@@ -14,7 +14,8 @@ _ROWS = (
         "MissingKeyError ParseError StoreError TimeoutError ToolError UnsupportedFeatureError "
         "ValidationError",
     ),
-    ("ail._messages", "ail._data.messages", "Message Question Reply Run ToolCall ToolSpec Usage"),
+    ("ail._messages", "ail._data.messages", "Message Reply Run ToolCall ToolSpec Usage"),
+    ("ail._messages", "ail._question", "Question"),
     ("ail._metering.budget", "ail._calls.budget", "Spend"),
     ("ail._operations.decision", "ail._operations.events", "Decision"),
     ("ail._testing.scripted", "ail.testing._scripted", "Call"),

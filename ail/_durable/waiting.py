@@ -10,7 +10,7 @@ from ail._concurrency.execution import blocking, sleep, wait
 from ail._conversation.conversation import Conversation
 from ail._conversation.terminal import TERMINAL
 from ail._data import codec
-from ail._data.messages import Question
+from ail._question import Question
 from ail._scope import scope
 from ail._store.questions import Questions, withdraw
 from ail._store.store import Store

@@ -4,9 +4,10 @@ import logging
 
 from ail._concurrency.execution import blocking, revocable
 from ail._data.errors import ConfigError
-from ail._data.messages import Message, Question
+from ail._data.messages import Message
 from ail._data.names import check_name
 from ail._data.tracebacks import shortened
+from ail._question import Question
 from ail._runtime.engine import RuntimeEngine
 
 

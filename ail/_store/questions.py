@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ail._data.messages import Question
+from ail._question import Question
 from ail._store.database import Database
 from ail._store.schema import questions, runs
 

@@ -71,7 +71,7 @@ def uncut(request: Request, reply: Reply, is_ollama: bool = False) -> Reply:
     least = [_TOKEN.subn("", text)[1] for text in texts]
     cached = reply.usage.cached_tokens
     if fills_window and cached <= read:
-        is_cut = sum(least) > read
+        is_cut = sum(least) > 1.05 * read  # a gateway may only estimate its count
     else:
         is_only_the_news = least[-1] <= read <= 1.5 * sum(map(estimate_tokens, texts[-2:]))
         is_cut = sum(least) > 1.25 * (read + cached) and not is_only_the_news

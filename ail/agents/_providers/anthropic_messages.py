@@ -125,6 +125,9 @@ class Events:
         if kind == "content_block_delta":
             index, delta = event.get("index", self._latest), event["delta"]
             if text := delta.get("text"):
+                if self._blocks.get(index, {}).get("type", "text") != "text":  # no block began
+                    index = self._latest = len(self._blocks)
+                    self._blocks[index] = {"type": "text"}
                 self._pieces[index].append(text)
                 return text  # type: ignore[no-any-return]
             if piece := delta.get("thinking") or delta.get("partial_json"):
