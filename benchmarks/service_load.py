@@ -7,7 +7,7 @@ text crosses users, or if anything makes a blocking call on an event loop.
 
 import asyncio
 import contextlib
-import json
+import hashlib
 import os
 import re
 import secrets
@@ -22,6 +22,9 @@ from pathlib import Path
 
 import aiohttp
 
+import ail
+from ail.testing import ScriptedAgent
+
 ROOT = Path(__file__).resolve().parent.parent
 USERS, TURNS, TRIES = 1_000, 3, 8
 
@@ -34,6 +37,7 @@ def watched_app():
     import app
 
     desk = app.from_environment()
+    app.log.disabled = True  # the provider's faults are meant
     notes = open(os.environ["LOAD_NOTES"], "a", buffering=1)  # noqa: SIM115
     print("worker", os.getpid(), file=notes)
 
@@ -76,7 +80,9 @@ def server(*arguments: object, **env: str):
             process.terminate()
 
 
-async def converse(session: aiohttp.ClientSession, user: int, tally: Counter) -> None:
+async def converse(
+    session: aiohttp.ClientSession, ai: ail.AsyncRuntime, user: int, tally: Counter
+) -> None:
     cookies, acknowledged, seen = {"desk_secret": secrets.token_hex(32)}, [], ""
     for turn in range(TURNS):
         text = f"turn {turn} of <<u{user}>>"
@@ -89,18 +95,19 @@ async def converse(session: aiohttp.ClientSession, user: int, tally: Counter) ->
                     tally["acknowledged"] += 1
                     break
             tally["failed and sent again"] += 1
-    async with session.get("/history", cookies=cookies) as response:
-        history = await response.json()
-    tally["lost"] += len(set(acknowledged) - {turn["text"] for turn in history})
-    tally["half turns"] += [turn["role"] for turn in history] != ["user", "assistant"] * (
-        len(history) // 2
-    )
-    tally["crossed"] += len(
-        set(re.findall(r"<<u(\d+)>>", seen + json.dumps(history))) - {str(user)}
-    )
+    async with session.get("/state", cookies=cookies) as response:
+        shown = [line["text"] for line in (await response.json())["lines"]]
+    name = hashlib.sha256(cookies["desk_secret"].encode()).hexdigest()[:32]
+    history = await ai.conversations.read("desk", user=name)
+    for texts in (shown, [turn.content for turn in history]):
+        replies = "\n".join(texts)
+        tally["lost"] += sum(f"You said: {text}" not in replies for text in acknowledged)
+        tally["crossed"] += len(set(re.findall(r"<<u(\d+)>>", seen + replies)) - {str(user)})
+    roles = [turn.role for turn in history]
+    tally["half turns"] += roles != ["user", "assistant"] * (len(history) // 2)
 
 
-async def drive(desk: str, notes: Path) -> Counter:
+async def drive(desk: str, store: str, notes: Path) -> Counter:
     def noted(kind: str) -> list[str]:
         return re.findall(rf"^{kind} (.*)$", notes.read_text(), re.MULTILINE)
 
@@ -108,8 +115,11 @@ async def drive(desk: str, notes: Path) -> Counter:
         if len(noted("worker")) < 2:
             await asyncio.sleep(0.1)
     tally, connector = Counter(), aiohttp.TCPConnector(limit=0, force_close=True)
-    async with aiohttp.ClientSession(desk, connector=connector) as session:
-        load = asyncio.gather(*(converse(session, user, tally) for user in range(USERS)))
+    async with (
+        aiohttp.ClientSession(desk, connector=connector) as session,
+        ail.AsyncRuntime(ScriptedAgent(), store=store) as ai,
+    ):
+        load = asyncio.gather(*(converse(session, ai, user, tally) for user in range(USERS)))
         while tally["acknowledged"] < USERS and not load.done():
             await asyncio.sleep(0.05)
         os.kill(int(noted("worker")[0]), 9)
@@ -138,7 +148,7 @@ def main() -> None:
             "LOAD_NOTES": str(notes),
         }
         with server("-m", "uvicorn", "service_load:watched_app", *options.split(), **env) as desk:
-            tally = asyncio.run(drive(desk, notes))
+            tally = asyncio.run(drive(desk, store, notes))
     print(dict(tally))
     faults = [tally[name] for name in ("lost", "half turns", "crossed", "blocking calls")]
     sys.exit(any(faults) or tally["acknowledged"] < USERS * TURNS)

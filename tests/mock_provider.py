@@ -1,6 +1,8 @@
 """A stand-in for an OpenAI-compatible server: mock_provider.py PORT [SHARE_OF_FAULTS]
 
-A streamed reply quotes the user's last words, then lists every <<mark>> in the whole request.
+A streamed reply quotes the user's last words, then lists every <<mark>> in the whole request. If
+tools are offered, "refund A17", "orders" and "remember ..." call them. A message with "hang" in it
+stalls, and one with "outage" fails, once its tools have run and until a POST to /mend.
 """
 
 import asyncio
@@ -16,6 +18,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 FAULTS = float(sys.argv[2]) if sys.argv[2:] else 0
 app = FastAPI()
 counts = {"requests": 0, "faults": 0, "cancelled": 0}
+mended = set()
 
 
 @app.get("/counts")
@@ -23,21 +26,49 @@ async def read_counts():
     return counts
 
 
-def chunk(content, finish=None):
-    choice = {"delta": {"content": content}, "finish_reason": finish}
-    return f"data: {json.dumps({'choices': [choice]})}\n\n"
+@app.post("/mend")
+async def mend(text: str):
+    mended.add(text)
 
 
-async def pieces(prompt, marks, fault):
+def chunk(delta, finish=None):
+    return f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': finish}]})}\n\n"
+
+
+def calls_for(said):
+    if fact := re.match("remember (.*)", said, re.IGNORECASE):
+        return [("remember", {"fact": fact[1]})]
+    if "refund" in said.lower():
+        return [("refund", {"order_id": id}) for id in re.findall(r"\b[A-Z]\d\d\b", said)]
+    return [("list_orders", {})] if "orders" in said else []
+
+
+async def pieces(texts, calls, hangs, fault):
     try:
-        for piece in ("You said: ", prompt.splitlines()[-1], " ", " ".join(marks)):
-            yield chunk(piece)
-            await asyncio.sleep(60 if "hang" in prompt.splitlines()[-1] else 0.05)
+        for piece in texts:
+            yield chunk({"content": piece})
+            await asyncio.sleep(60 if hangs else 0.05)
     except asyncio.CancelledError:
         counts["cancelled"] += 1
         raise
+    for at, (name, args) in enumerate(calls):
+        function = {"name": name, "arguments": json.dumps(args)}
+        yield chunk({"tool_calls": [{"index": at, "id": f"call{at}", "function": function}]})
     if fault != "cut":
-        yield chunk("", "stop") + "data: [DONE]\n\n"
+        yield chunk({}, "tool_calls" if calls else "stop") + "data: [DONE]\n\n"
+
+
+def streamed(body, fault):
+    messages = body["messages"]
+    said = [m["content"] for m in messages if m["role"] == "user"][-1].splitlines()[-1]
+    calls = calls_for(said) if "tools" in body and messages[-1]["role"] == "user" else []
+    troubles = "" if calls or said in mended else said
+    if "outage" in troubles:
+        return JSONResponse({"error": {"message": "the GPU is on fire"}}, 400)
+    marks = " ".join(dict.fromkeys(re.findall(r"<<\w+>>", json.dumps(body))))
+    texts = ["One moment."] if calls else ["You said: ", said, " ", marks]
+    events = pieces(texts, calls, "hang" in troubles, fault)
+    return StreamingResponse(events, media_type="text/event-stream")
 
 
 @app.post("/v1/chat/completions")
@@ -52,18 +83,13 @@ async def complete(request: Request):
             {"error": {"code": 503, "message": "busy"}}, fault, {"retry-after-ms": "20"}
         )
     if body.get("stream"):
-        marks = dict.fromkeys(re.findall(r"<<\w+>>", json.dumps(body)))
-        return StreamingResponse(pieces(prompt, marks, fault), media_type="text/event-stream")
+        return streamed(body, fault)
     order = [None, *re.findall(r"\b[A-Z]\d\d\b", prompt)][-1]
     message = {
         "content": json.dumps({"order_id": order, "product": "=1+1"})
         if "response_format" in body
         else "1"
     }
-    if "tools" in body:
-        message["tool_calls"] = [
-            {"id": "1", "function": {"name": "refund", "arguments": {"order_id": order}}}
-        ]
     return {
         "choices": [{"message": message, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 9, "completion_tokens": 1},

@@ -1,9 +1,6 @@
 """The examples, over real sockets, with a stand-in for the provider."""
 
 import csv
-import json
-import os
-import shutil
 import subprocess
 import sys
 
@@ -28,73 +25,6 @@ def count(provider, name):
     return httpx2.get(f"{provider}/counts").json()[name]
 
 
-@pytest.fixture(scope="module")
-def desk(provider, tmp_path_factory):
-    options = [
-        "--base-url",
-        f"{provider}/v1",
-        "--store",
-        tmp_path_factory.mktemp("desk") / "desk.db",
-    ]
-    with listening(port := free_port(), "examples/service/app.py", "--port", port, *options) as url:
-        yield url
-
-
-@pytest.fixture
-def visitors(desk):
-    with (
-        httpx2.Client(base_url=desk, timeout=30) as ada,
-        httpx2.Client(base_url=desk, timeout=30) as bob,
-    ):
-        for client in (ada, bob):
-            client.get("/")
-        yield ada, bob
-
-
-def say(client, text):
-    events = [
-        json.loads(line) for line in client.post("/chat", json={"text": text}).text.splitlines()
-    ]
-    assert events[-1] == {"done": True}
-    return "".join(event.get("text", "") for event in events)
-
-
-def test_history_and_memory_are_each_visitors_own(desk, visitors):
-    ada, bob = visitors
-    ada.post("/memory", json={"text": "<<fact>>"})
-    say(ada, "<<ada>>")
-    assert sorted(say(ada, "again").split()[-2:]) == ["<<ada>>", "<<fact>>"]
-    assert say(bob, "hi") == "You said: hi "
-    assert [len(client.get("/history").json()) for client in visitors] == [4, 2]
-    assert httpx2.get(f"{desk}/history").status_code == 401
-    assert ada.get("/history", headers={"host": "other.test"}).status_code == 400
-
-
-@pytest.mark.parametrize(
-    ("yes", "outcome"),
-    [(True, {"text": "Order A17 is refunded."}), (False, {"error": "Nothing was refunded."})],
-)
-def test_a_refund_waits_for_its_own_visitor(visitors, yes, outcome):
-    ada, bob = visitors
-    with ada.stream("POST", "/chat", json={"text": "Refund A17", "refund": True}) as response:
-        events = map(json.loads, response.iter_lines())
-        question = next(events)
-        assert "A17" in question["confirm"]
-        statuses = [
-            c.post(f"/approvals/{question['id']}", json={"yes": yes}).status_code
-            for c in (bob, ada)
-        ]
-        assert (statuses, next(events)) == ([404, 200], outcome)
-
-
-def test_a_dropped_client_cancels_its_model_call(provider, visitors):
-    before = count(provider, "cancelled")
-    with visitors[0].stream("POST", "/chat", json={"text": "hang"}) as response:
-        next(response.iter_lines())
-    until(lambda: count(provider, "cancelled") > before)
-    assert visitors[0].get("/history").json() == []
-
-
 @both
 async def test_leaving_a_stream_closes_its_connection(provider):
     async with ail.AsyncRuntime(ail.agents.OpenAIAgent("m", f"{provider}/v1")) as ai:
@@ -103,32 +33,6 @@ async def test_leaving_a_stream_closes_its_connection(provider):
             await anext(stream)
         until(lambda: count(provider, "cancelled") > before)
         assert await ai.ask("x") == "1"
-
-
-@pytest.mark.browser
-def test_the_page(desk, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
-
-    markup = "<img src=x onerror=alert(1)> 你好"
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("google-chrome")
-        page = playwright.chromium.launch(executable_path=program).new_page(
-            viewport={"width": 800, "height": 520}
-        )
-        page.goto(desk)
-        for text, button in ((markup, "Send"), ("Please refund order A17", "Request refund")):
-            page.get_by_label("Message").fill(text)
-            page.get_by_role("button", name=button).click()
-        expect(page.get_by_role("button", name="Approve")).to_be_visible()
-        page.screenshot(path=os.environ.get("SCREENSHOT", tmp_path / "desk.png"))
-        page.get_by_role("button", name="Approve").click()
-        expect(page.get_by_role("button", name="Send")).to_be_enabled()
-        page.reload()
-        expect(page.locator(".assistant")).to_have_text(
-            [f"You said: {markup}", "Order A17 is refunded."]
-        )
-        expect(page.locator(".user")).to_have_text([markup, "Please refund order A17"])
-        expect(page.locator("img")).to_have_count(0)
 
 
 def test_triage_stops_at_its_cap_and_carries_on(provider, tmp_path):
