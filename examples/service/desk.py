@@ -13,10 +13,7 @@ from books import ORDERS, Books
 
 import ail
 
-SYSTEM = (
-    "You work at the support desk of a shop. Answer briefly. The customer is asked to approve each "
-    "refund that you start, so do not ask them yourself."
-)
+SYSTEM = "You work at the support desk of a shop. Answer briefly."
 CHAT = "desk"
 MAX_FACTS = 20
 MAX_HISTORY_CHARACTERS = 8_000
@@ -53,17 +50,20 @@ class Desk:
     # The model's tools. `user` is bound for each request, so the model cannot choose it.
 
     async def list_orders(self, user: str) -> list[dict[str, Any]]:
-        """List the customer's orders, and whether each has been refunded."""
+        """List the customer's orders."""
         return await self.books.orders(user)
 
     async def refund(self, user: str, order_id: str) -> str:
-        """Refund an order, and give the customer their money back."""
+        """Refund an order, and give the customer their money back.
+
+        The customer is then asked to approve it, so do not ask them first.
+        """
         if order_id not in ORDERS:
             raise ail.ToolError(f"There is no order {order_id}. There are {', '.join(ORDERS)}.")
         return await self.books.refund(user, order_id, self.ai.idempotency_key)
 
     async def remember(self, user: str, fact: str) -> str:
-        """Keep a short, lasting fact about the customer, if they ask you to."""
+        """Remember a fact that the customer tells you about themselves."""
         if len(await self.facts(user)) >= MAX_FACTS:
             raise ail.ToolError("The notes are full. The customer can remove some.")
         await self.ai.memory.save(fact, key=fact)
