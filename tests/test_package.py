@@ -25,7 +25,8 @@ def test_the_export_lists():
         ContextOverflowError Conversation Decision Decisions Embedder FRAMES Hook Image Inbox
         MCPServer Memory Message MissingKeyError PDF Parallel ParseError Question
         Record Retry Run Runs Runtime Snapshot Span Spend StoreError Stream Timeout
-        TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI ValidationError WaitingError
+        TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI
+        ValidationError WaitingError
         agents errors sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
