@@ -295,3 +295,31 @@ def test_a_tool_is_its_contexts_alone_and_never_loses_its_confirmation():
         ai.act("Pay")
     with pytest.raises(ail.ConfigError, match="Two tools"):
         ai.conversation(tools=[ail.Tool(pay, name="pay"), tool])
+
+
+def test_a_run_that_is_given_up_tells_its_chat_what_it_had_done(worker):
+    one = worker()
+    with one.request(id="chat"):
+        one.ai.questions.answer(stopped(one.turn, "Refund A17 B22").id, True)
+        (question,) = one.ai.questions.list()
+        assert one.ai.runs.cancel(question.run)
+    (note,) = one.ai.conversations.read("chat", user="ada")
+    assert 'refund({"order": "A17"}) returned:' in note.content
+    assert "2027-01-04" in note.content
+    assert "B22" not in note.content
+
+
+def test_a_chat_of_durable_turns_is_compacted(database):
+    agent = ScriptedAgent(ask=lambda call: "word " * 200, compact=lambda call: "Earlier talk.")
+    with ail.Runtime(agent, store=database) as ai:
+
+        @ai.skill(durable=True)
+        def turn(text: str) -> str:
+            return ai.ask(text)
+
+        for number in range(12):
+            with ai.context(id="chat", compact_at=1_000) as chat:
+                turn(f"Message {number}")
+                assert sum(len(each.content) for each in chat.history) < 6_000
+        said = [each.content for each in ai.conversations.read("chat") if each.role == "user"]
+        assert said == [f"Message {number}" for number in range(12)]

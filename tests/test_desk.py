@@ -89,8 +89,8 @@ def test_requests_that_race_refund_once(provider, tmp_path, database):
             list(pool.map(lambda id: ada.do(f"/approvals/{id}", yes=True), ids))
         ada.say("Refund A17")
         ada.do(f"/approvals/{ada.lines('approval', 'key')[0]}", yes=True)
-        first, *others = ada.lines("refund")
-        assert (first, {"not refunded again" in line for line in others}) == (PAID, {True})
+        lines = ada.lines("refund")  # either of the two racing turns may be the one that pays
+        assert [line for line in lines if "not refunded again" not in line] == [PAID] != lines
         assert "Traceback" not in desk.log.read_text()
 
 

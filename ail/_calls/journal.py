@@ -6,6 +6,7 @@ branches and re-asks replay to where they belong. Entries are stored, so their f
 
 import builtins
 import inspect
+import json
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -43,6 +44,7 @@ SPARE = "spare "  # starts the key of an entry that is found by its call, since 
 FAILED = "failed "  # starts the key that marks the place of a call to be made again
 FORMER_RUN = "former run"  # the key of the id from which format 1 made an item's idempotency keys
 LAST_FAILURE = "last failure"
+TOLD_CHARS = 300  # of a tool's arguments and result, for the chat of a run that is given up
 # These say that a step was not made, or not as the next try would make it.
 _NOT_OUTCOMES = (BudgetError, ConfigError, ScriptError, StoreError, WaitingError)
 
@@ -79,8 +81,11 @@ class Step:
             self.entry: Entry = {"operation": self.path, "features": sorted(call.inputs.features)}
         else:
             self.path = next_path() or ()
-            self.content = codec.fingerprint(jsonable(without_iterators(call.inputs), []))
+            given = jsonable(without_iterators(call.inputs), [])
+            self.content = codec.fingerprint(given)
             self.entry = {"call": [call.kind, call.name, self.content]}
+            if call.kind == "tool":
+                self.entry["args"] = json.dumps(given, ensure_ascii=False)[:TOLD_CHARS]
 
     @property
     def is_made(self) -> bool:

@@ -61,6 +61,7 @@ def describe_call(
         "was_stored": bool(conversation.log_id),
         "log": conversation.log_id,
         "wait": conversation.settings.wait,
+        "compact_at": conversation.settings.compact_at,
         "within": conversation.settings.stored_id,
     }
     places = [name] if name else [[conversation.settings.stored_id], setting | {"history": None}]
@@ -107,7 +108,8 @@ def conversation_in(engine: Engine, setting: Entry) -> Conversation:
     )
     kept["generation"] = Generation(**setting.get("generation", {}))
     kept |= {"wait": setting.get("wait", True), "stored_id": setting.get("within", setting["id"])}
-    settings = replace(engine.settings(), compact_at=None, run=None, tools=tools, **kept)
+    kept["compact_at"] = setting.get("compact_at")
+    settings = replace(engine.settings(), run=None, tools=tools, **kept)
     engine.admit(settings)
     history = tuple(
         entry_from_data([role, text, *rest])._replace(attachments=codec.decode(files))

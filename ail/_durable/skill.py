@@ -14,11 +14,14 @@ from ail._concurrency.execution import invoke, sleep, wait
 from ail._conversation.attempt import current_attempt
 from ail._conversation.conversation import Conversation, Engine
 from ail._conversation.delivery import Delivery
+from ail._conversation.draft import Draft
 from ail._conversation.erasure import under_way
 from ail._data import codec
 from ail._data.errors import CancelError, ConfigError, MissingKeyError, WaitingError
 from ail._data.transcript import Change
+from ail._durable.chat import add_to_chat
 from ail._durable.setting import conversation_in, describe_call, has_same_setting, is_same_chat
+from ail._operations.compact import summarise_if_long
 from ail._scope import Position, scope
 from ail._store.leases import read_steps
 from ail._store.logs import decode_change, encode_change
@@ -43,6 +46,9 @@ async def call_durably(
         conversation = engine.current()
         conversation.require_open()
         await conversation.refresh()
+        if conversation.records:  # the run itself can only add turns
+            await summarise_if_long(draft := Draft(conversation))
+            await draft.commit()
         return await _CalledRun(store, conversation, name, args, kwargs).carry_on()
 
 
@@ -124,10 +130,7 @@ class Run:
                 raise given_up_error()
             return dict(run.outcome)
         if turns is not None:
-            logs, where = self._store.logs, (connection, call["user"] or "", call["id"])
-            log = logs.id_in(*where)
-            if not call["was_stored"] or (log and call.get("log", log) == log):  # not deleted since
-                logs.append_in(*where, [decode_change(turns)])
+            add_to_chat(connection, self._store, call, decode_change(turns))
         return outcome
 
 

@@ -90,11 +90,12 @@ class AsyncRuns:
 
         False if there is no such run, or it is not this user's.
         """
-        clerk, owner = self._engine.require_store().clerk, self._engine.acting_for(user)
-        from ail._store.runs import give_up
+        store, owner = self._engine.require_store(), self._engine.acting_for(user)
+        from ail._durable.chat import cancel_run
 
-        check_name("id", id)
-        return await shortened(wait(clerk.submit(lambda db: give_up(db, id, owner))))
+        frames = self._engine.settings().frames
+        work = functools.partial(cancel_run, store, frames, check_name("id", id), owner)
+        return await shortened(wait(store.clerk.submit(work)))
 
     async def result(self, id: str, user: str | None = None) -> Any:
         """What a run returned or raised. If unfinished, it is carried on or waited for.

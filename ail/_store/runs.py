@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from ail._data.errors import CancelError, ConfigError, StoreError
 from ail._data.messages import Run
-from ail._store.leases import Entries, Lease
+from ail._store.leases import Entries, Lease, read_steps
 from ail._store.questions import withdraw
 from ail._store.schema import DONE, ERASED, OPEN, RECEIVED, holders, questions, run_row, runs, steps
 from ail._store.store import Store
@@ -125,9 +125,12 @@ def unfinished(connection: sa.Connection, store: Store, user: str | None) -> lis
     return found
 
 
-def give_up(connection: sa.Connection, id: str, user: str | None) -> bool:
-    chosen = runs.delete().where(runs.c.id == id, runs.c.state == OPEN)
-    if not connection.execute(chosen.where(runs.c.owner == user) if user else chosen).rowcount:
-        return False
+def give_up(connection: sa.Connection, id: str, user: str | None) -> tuple[Row, Entries] | None:
+    """Delete an open run. Returns what it was, and its steps."""
+    chosen = runs.delete().where(runs.c.id == id, runs.c.state == OPEN).returning(runs)
+    run = connection.execute(chosen.where(runs.c.owner == user) if user else chosen).first()
+    if run is None:
+        return None
+    entries = read_steps(connection, id)
     _clear(connection, id)
-    return True
+    return run, entries

@@ -16,7 +16,7 @@ import ail
 SYSTEM = "You work at the support desk of a shop. Answer briefly."
 CHAT = "desk"
 MAX_FACTS = 20
-MAX_HISTORY_CHARACTERS = 8_000
+MAX_HISTORY_TOKENS = 2_000
 DOING = {
     "list_orders": "Looking up your orders",
     "refund": "Contacting the payment service",
@@ -120,9 +120,7 @@ class Desk:
             to_page.get()({"received": True})
             for fact in await self.facts(user):
                 await outer.remember(fact)
-            async with self.ai.context(id=CHAT) as chat:
-                if sum(len(each.content) for each in chat.history) > MAX_HISTORY_CHARACTERS:
-                    await chat.compact()
+            async with self.ai.context(id=CHAT, compact_at=MAX_HISTORY_TOKENS):
                 await self._see_through(user, partial(self._durable_reply, user, turn, message))
 
     async def decide(self, user: str, question_id: str, yes: bool) -> None:
