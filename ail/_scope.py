@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from types import MappingProxyType, TracebackType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 Path = tuple[int, ...]
 
@@ -30,6 +30,22 @@ class Position:
         return Position(self.path, min(numbers, default=0))
 
 
+class Place(NamedTuple):
+    """Where work stands among the items of maps and the branches of parallel blocks."""
+
+    order: Path = ()  # for each enclosing block, when it began and which of its strands this is
+    item: Any = None  # of the innermost map
+    position: int | None = None
+
+
+_TICKETS = itertools.count()
+
+
+def next_order() -> Path:
+    """Sorts what happens as if concurrent strands had run one after another."""
+    return (*scope().place.order, next(_TICKETS))
+
+
 class Scope:
     """It is never changed, only replaced. An instance holds just the fields that have been set.
 
@@ -39,6 +55,7 @@ class Scope:
     conversations: Mapping[Any, Any] = MappingProxyType({})  # Conversation, by Engine
     # Set only where a call must be recognised when it runs again.
     position: Position | None = None
+    place = Place()
     began: float | None = None  # when the outermost work for a user did
     attempt: Any = None  # Attempt
     retry_block: Any = None  # the innermost `with ai.retry()`

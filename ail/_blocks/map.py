@@ -31,7 +31,7 @@ from ail._conversation.delivery import Delivery, new_block
 from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError, ScriptError
 from ail._data.tracebacks import shorten
-from ail._scope import ScopeChange, branch_position, next_path, scope
+from ail._scope import Place, ScopeChange, branch_position, next_order, next_path, scope
 
 LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
 SOURCE_SECONDS = 0.01  # how long a slow source may hold back a result, beyond its current item
@@ -65,7 +65,7 @@ class Work:
         self.inbox: Channel[Any] = Channel()
         self._awaits = is_async(function)
         self._shows, self._total = shows, total
-        self._path = next_path()
+        self._path, self._order = next_path(), next_order()
         self._start = conversation.branch() if conversation.is_loaded else None
         self._progress: Progress | None = None
         self._finished: dict[int, Outcome] = {}
@@ -118,8 +118,11 @@ class Work:
 
     async def attempt(self, index: int, item: object) -> Outcome:
         delivery = self._block and self.deliveries.setdefault(index, Delivery(self._block))
-        position = branch_position(self._path, index)
-        self.start.branch().make_current(position=position, delivery=delivery or scope().delivery)
+        self.start.branch().make_current(
+            position=branch_position(self._path, index),
+            place=Place((*self._order, index), item, index),
+            delivery=delivery or scope().delivery,
+        )
         try:
             check_deadline()
             with ActiveSpan("block", f"item {index}"):

@@ -26,7 +26,7 @@ from ail._data.transcript import Change, effects_in
 from ail._operations.base import Operation
 from ail._operations.compact import summarise_if_long
 from ail._operations.run import run
-from ail._scope import Path, branch_position, next_path
+from ail._scope import Path, branch_position, next_order, next_path, scope
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -43,12 +43,14 @@ class _Branch:
         self.conversation: Conversation | None = None
         self.delivery: Delivery | None = None
 
-    async def run(self, view: Conversation, path: Path | None, index: int) -> Any:
+    async def run(self, view: Conversation, path: Path | None, order: Path, index: int) -> Any:
         adopt(self.scopes)  # a block may have been opened around this branch alone
         self.conversation = view.branch()
         self.start = len(self.conversation.history)
         self.conversation.make_current(
-            position=branch_position(path, index), delivery=self.delivery
+            position=branch_position(path, index),
+            place=scope().place._replace(order=(*order, index)),
+            delivery=self.delivery,
         )
         return await self.job(self.conversation)
 
@@ -154,11 +156,11 @@ class Parallel(Verbs):
         for parent in dict.fromkeys(branch.parent for branch in self._branches):
             await parent.refresh()
             await summarise_if_long(drafts.setdefault(parent, Draft(parent)))
-        path, block = next_path(), new_block()
+        path, order, block = next_path(), next_order(), new_block()
         for branch in self._branches if self._engine.durable_skills else ():
             branch.delivery = Delivery(block)
         jobs = [
-            functools.partial(branch.run, drafts[branch.parent].view, path, index)
+            functools.partial(branch.run, drafts[branch.parent].view, path, order, index)
             for index, branch in enumerate(self._branches)
         ]
         try:

@@ -71,7 +71,7 @@ class Pick(Operation[T]):
         query = self.query()
         answer = await decide(context, query)
         chosen = self.options[answer.value]
-        emit(Decided(self.name, query, answer, chosen))
+        emit(Decided(self.name, query, answer, chosen, self.options))
         if context.conversation.records:
             inputs = query.inputs(numbered(self.entries))
             context.record_note(inputs, fenced(self.labels[answer.value]))

@@ -21,11 +21,15 @@ class Query(Generic[T]):
 
 @dataclass(slots=True)
 class Answer(Generic[T]):
-    """`probability` is that of `value`. `reason` is None where the model was not asked for one."""
+    """`probability` is that of `value`. `reason` is None where the model was not asked for one.
+
+    A choice has `probabilities` by position, which may leave out those that are 0.
+    """
 
     value: T
     probability: float | None = None
     reason: str | None = None
+    probabilities: dict[T, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ async def _winner(
     context: OperationContext, whole: Choice, group: list[int], final: bool
 ) -> Answer[int]:
     if len(group) == 1:
-        return Answer(group[0], 1.0)
+        return Answer(group[0], 1.0, None, {group[0]: 1.0})
     largest = WEIGHED_WINDOW if context.supports("logprobs") else WINDOW
     size = window_size([whole.entries[index] for index in group], largest, smallest=2)
     if len(group) <= size:
@@ -37,7 +37,8 @@ async def _winner(
         window = Choice(whole.instruction, "", options, entries, is_window=True, is_final=final)
         try:
             answer = await decide(context, window)
-            return Answer(order[answer.value], answer.probability)
+            chances = {order[at]: p for at, p in (answer.probabilities or {}).items()}
+            return Answer(order[answer.value], answer.probability, None, chances or None)
         except ContextOverflowError:
             if len(group) == 2:
                 raise

@@ -29,7 +29,9 @@ async def weigh_choice(context: OperationContext, query: Choice) -> Answer[int] 
     if not agrees(weighed, read, weighed.best):
         weighed = weighed._replace(on_format=False)
     chances = await _unbiased(context, query, weighed)
-    return Answer(chances.index(max(chances)), max(chances)) if chances else None
+    if not chances:
+        return None
+    return Answer(chances.index(max(chances)), max(chances), None, dict(enumerate(chances)))
 
 
 async def _weigh(context: OperationContext, query: Choice, shift: int = 0) -> Labels:

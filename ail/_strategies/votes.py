@@ -26,6 +26,7 @@ async def by_votes(context: OperationContext, query: ClosedQuery[Any]) -> Answer
     tally = Counter(each.value for each in answers).most_common(2)
     if len(tally) == 2 and tally[0][1] == tally[1][1]:
         answers.append(await ask(None))
-    winner, count = Counter(each.value for each in answers).most_common(1)[0]
+    shares = {value: n / len(answers) for value, n in Counter(a.value for a in answers).items()}
+    winner = max(shares, key=shares.__getitem__)
     reason = next(each.reason for each in answers if each.value == winner)
-    return Answer(winner, count / len(answers), reason)
+    return Answer(winner, shares[winner], reason, shares)
