@@ -67,6 +67,8 @@ class Scope:
     listeners: tuple[Any, ...] = ()  # of events
     hooks: tuple[Any, ...] = ()  # Hook
     busy_hooks: tuple[Any, ...] = ()  # those whose own code is running
+    uncached: tuple[Any, ...] = ()  # Uncached
+    served: tuple[Any, ...] = ()  # Served
     ledger: Any = None  # a job's Ledger, which its workers share
     timetable: Any = None  # and its Timetable
     # An HTTP agent awaits this with the wait that a 429 asks for, and with None before each retry.

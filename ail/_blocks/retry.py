@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from ail._blocks.frames.caller import Block, Caller, set_handled_exception
 from ail._blocks.frames.replay import Jump, NotRepeatableError
+from ail._calls.cache.layer import Served
 from ail._calls.tracing.spans import ActiveSpan
 from ail._concurrency.execution import Driver, in_place
 from ail._conversation.attempt import Attempt, Feedback
@@ -42,6 +43,7 @@ class _Run:
         self.feedback: Feedback | None = None
         self.attempt: Attempt | None = None
         self.finished = False
+        self._served = Served()
 
     def begin(self, can_wait: bool) -> None:
         self.left -= 1
@@ -49,7 +51,11 @@ class _Run:
         self.attempt = Attempt(path, self.feedback, can_wait)
         self._delivery = delivery = Delivery(new_block())
         self._change = ScopeChange(
-            attempt=self.attempt, position=Position(path), began=began(), delivery=delivery
+            attempt=self.attempt,
+            position=Position(path),
+            began=began(),
+            delivery=delivery,
+            served=(*scope().served, self._served),
         )
         self._span = ActiveSpan("block", f"retry, attempt {self._most - self.left}").open()
 
@@ -63,6 +69,8 @@ class _Run:
         if isinstance(error, self.on):
             self.feedback = attempt.reject(error)
         self.finished = not (attempt.rejected and self.left)
+        if self.finished and attempt.rejected:
+            self._served.forget()
         try:
             await (attempt.keep_effects() if attempt.rejected else attempt.accept())
         except BaseException:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ail._calls.settings import Settings
+from ail._data.codec import fingerprint
 from ail._data.errors import ConfigError
 from ail._data.messages import Request
 from ail.agents._base import Emit
@@ -67,3 +68,8 @@ class Call:
         A tool's call is returned as it is.
         """
         return replace(self, inputs=self.request.map_text(change)) if self.kind == "model" else self
+
+
+def known_as(call: Call, request: str) -> list[Any]:
+    """What a job and the cache know a reply by, given the fingerprint of its request."""
+    return [request, fingerprint(call.particulars()), call.inputs.sample]

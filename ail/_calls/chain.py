@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, cast
 
+from ail._calls.cache.layer import cached
 from ail._calls.call import Call, Handler, Layer
 from ail._calls.hooks import hooked
 from ail._calls.meter import metered
@@ -48,6 +49,7 @@ LAYERS: tuple[Layer, ...] = (
     partial(_journalled, False),
     hooked,
     partial(_journalled, True),
+    cached,
     metered,
 )
 

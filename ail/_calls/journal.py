@@ -147,6 +147,11 @@ class Journal:
         self._repeats: Counter[str] = Counter()
         self._lock = threading.RLock()
 
+    @property
+    def doubts_replies(self) -> bool:
+        """Whether an earlier try failed in a way that its replies may have caused."""
+        return LAST_FAILURE in self._entries
+
     def features_then(self, agent: Callable[[], object]) -> frozenset[str] | None:
         """What the agent could do when this operation first ran, so that it asks the same way."""
         position = scope().position

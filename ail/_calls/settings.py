@@ -43,6 +43,7 @@ class Settings:
     compact_at: int | None = None
     # These are the runtime's own, so that no thread is outside them.
     limiter: RateLimiter | None = None
+    cache: Any = None  # Cache
     budgets: tuple[Budget, ...] = ()
     hooks: tuple[Any, ...] = ()
     frames: Frames = DEFAULT

@@ -44,6 +44,7 @@ class Feedback(NamedTuple):
     authors: list[Draft]
     other_prompts: frozenset[str]
     done: list[Done]  # in all the attempts so far
+    repeats: int  # how many of those there have been
 
     def worded(self, frames: Frames) -> str:
         rejected = frames.files_named(self.rejected) if self.has_files else self.rejected
@@ -69,6 +70,7 @@ class Attempt:
         self.can_wait: bool = self.outer.can_wait if self.outer else can_wait
         self.path = path
         self.feedback = feedback
+        self.repeats: int = feedback.repeats if feedback else 0
         self.drafts: list[Draft] = []
         self.done: list[Done] = list(feedback.done) if feedback else []
         self.changes: dict[Revisable, list[Change]] = {}
@@ -133,7 +135,7 @@ class Attempt:
         authors = self._authors(rejected)
         others = frozenset(d.prompt for d in self.drafts if not any(d is a for a in authors))
         reason = str(error) or type(error).__name__
-        return Feedback(rejected, reason, bool(files), authors, others, self.done)
+        return Feedback(rejected, reason, bool(files), authors, others, self.done, self.repeats + 1)
 
     def _authors(self, rejected: str) -> list[Draft]:
         rejected = rejected.strip()

@@ -165,6 +165,7 @@ class Request:
     items: tuple[str, ...] = ()
     prefill: str | None = None
     sample: bool = False
+    draw: int = field(default=0, repr=False, compare=False)  # numbers equal samples
     max_tokens: int | None = None
     has_user: bool = False
     is_reworded: bool = field(default=False, repr=False, compare=False)  # since format 1
@@ -228,6 +229,7 @@ class Reply:
     model: str = ""
     native: dict[str, Any] | None = None
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
+    from_cache: bool = field(default=False, repr=False, compare=False)
 
 
 def request_to_data(request: Request) -> dict[str, Any]:

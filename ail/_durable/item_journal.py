@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from ail._calls.call import known_as
 from ail._calls.journal import (
     FORMER_RUN,
     GRANTED,
@@ -46,8 +47,8 @@ class ItemJournal(Journal):
     def _identify(self, step: Step) -> None:
         call = step.call
         if step.is_model:
-            step.entry["agent"] = codec.fingerprint(call.particulars())
-            content = [step.content, step.entry["agent"], call.inputs.sample]
+            content = known_as(call, step.content)
+            step.entry["agent"] = content[1]
         else:
             files: list[Any] = []
             given = jsonable(without_iterators(call.particulars() or call.inputs), files)
@@ -73,7 +74,7 @@ class ItemJournal(Journal):
         return entry
 
     async def _look_elsewhere(self, step: Step) -> None:
-        if self.lease.has_earlier_passes and LAST_FAILURE not in self._entries:
+        if self.lease.has_earlier_passes and not self.doubts_replies:
             if (entry := await wait(self.lease.adopt(step.key, step.entry))) is not None:
                 step.entry = self._entries[step.key] = entry
 

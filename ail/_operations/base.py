@@ -1,10 +1,12 @@
 """What all operations share: building requests, asking again, and noting what to record."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
+from ail._calls.cache.layer import Served
 from ail._calls.chain import call_model
 from ail._calls.tracing.spans import ActiveSpan, is_watched
 from ail._conversation.conversation import Conversation
@@ -65,10 +67,12 @@ class OperationContext:
         if (frames := self.conversation.settings.frames) is not IN_FORCE.get():
             with frames.in_force():
                 return await self.perform(path)
-        if path is None and not is_watched():
+        settings = self.conversation.settings
+        if path is None and settings.cache is None and not is_watched():
             return await self.operation.perform(self)
-        agent, journal = self.conversation.settings.agent, scope().journal
-        change = ScopeChange(**({} if path is None else {"position": Position(path)}))
+        agent, journal, served = settings.agent, scope().journal, Served()
+        place = {} if path is None else {"position": Position(path)}
+        change = ScopeChange(served=(*scope().served, served), **place)
         try:
             self._features_then = journal.features_then(agent._identity) if journal else None
             with ActiveSpan("operation", self.operation.name, provider=agent.provider) as span:
@@ -76,6 +80,10 @@ class OperationContext:
         except (ParseError, ValidationError) as error:
             if journal is not None and path is not None:
                 journal.blame(error, path)
+            if isinstance(error, ParseError):
+                served.forget()
+            elif settings.cache and isinstance(error.content, str) and scope().attempt is None:
+                settings.cache.reject(settings.user, error.content)
             raise
         finally:
             change.undo()
@@ -140,6 +148,9 @@ class OperationContext:
     async def send(self, request: Request, emit: Emit | None = None) -> Reply:
         """Make one call. If the history no longer fits, try once more with a summary of it."""
         request.features = self.features
+        if request.sample:
+            draws = self.notes.setdefault("draws", Counter())
+            request.draw = draws[request.turns] = draws[request.turns] + 1
         try:
             reply = await call_model(
                 self.conversation.settings, request, emit and partial(self._pass_on, emit)

@@ -11,6 +11,7 @@ from ail._blocks.parallel import Parallel
 from ail._blocks.retry import Errors, Retry
 from ail._blocks.timeout import Duration, Timeout
 from ail._calls.budget import Budget
+from ail._calls.cache.layer import Cache, Uncached
 from ail._calls.direct_calls import journalled
 from ail._calls.hooks import Around, Hook
 from ail._calls.journal import idempotency_key
@@ -49,6 +50,7 @@ class BaseRuntime:
         agent_factory: Callable[[], object] | None = None,
         ui: UI | None = None,
         store: str | os.PathLike[str] | None = None,
+        cache: str | os.PathLike[str] | None = None,
         embedder: Embedder | None = None,
         rate: str | Sequence[str] | None = None,
         budget: Budget | None = None,
@@ -61,6 +63,7 @@ class BaseRuntime:
             agent_factory: in place of `agent`, makes a fresh one for each call.
             ui: where `ask_user`, `confirm` and `show` go. The default is the terminal.
             store: a SQLite path or a PostgreSQL URL, for `context(id=...)` and for memory.
+            cache: a file in which replies are kept, so that an equal request is paid for once.
             embedder: lets `memory.search` compare meanings without calling the agent.
             rate: a limit on model calls, such as "500/m" or "500/m, 200k tokens/m".
             budget: an `ail.Budget` that every call of this runtime counts against, in any thread.
@@ -71,11 +74,14 @@ class BaseRuntime:
             raise ConfigError("Give a runtime either agent= or agent_factory=, not both.")
         if not isinstance(budget, Budget | None):
             raise ConfigError("`budget` must be an ail.Budget, as in ail.Budget(calls=100).")
+        if cache is not None and store is not None and os.fspath(cache) == os.fspath(store):
+            raise ConfigError("The cache may be deleted at any time, so it needs its own file.")
         wrapped = wrap(agent) if agent_factory is None else FactoryAgent(agent_factory)
         settings = Settings(
             wrapped,
             ui=checked_ui(ui or wrapped._default_ui),
             strategies=STRATEGIES,
+            cache=None if cache is None else Cache(cache),
             limiter=None if rate is None else RateLimiter(rate),
             budgets=() if budget is None else (budget.held_to(wrapped),),
             hooks=tuple(map(Hook, [around] if callable(around) else around)),
@@ -142,6 +148,10 @@ class BaseRuntime:
         It is blocking or async. It may change the `ail.Call`, answer it itself, or raise.
         """
         return Hook(function)
+
+    def uncached(self) -> Uncached:
+        """A block whose model calls neither read the runtime's cache nor write to it."""
+        return Uncached()
 
     def trace(self) -> Trace:
         """A block that records every block, prompt, reply, re-ask and tool call in it."""

@@ -84,6 +84,8 @@ class RuntimeEngine(Engine):
             )
         self.acting_for(check_name("user", user))
         await blocking(self._kept.storage.erase, user, owner=self._kept.storage)
+        if (cache := self.settings().cache) is not None:
+            await blocking(cache.file.erase, user, owner=cache.file)
         if isinstance(self.memory, AgentsOwnMemory):
             await self.memory.erase(user)
         if self.settings().user == user:  # what this block goes on to do is new work
@@ -94,5 +96,7 @@ class RuntimeEngine(Engine):
         await self.independent.settings.agent.aclose()
         if close := getattr(self._kept.embedder, "aclose", None):
             await invoke(close)
+        if (cache := self.independent.settings.cache) is not None:
+            await run_shielded(cache.file.close)
         if self._store is not None:
             await run_shielded(self._store.close)

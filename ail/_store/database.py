@@ -12,17 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-import tenacity
 
 from ail._concurrency.after_fork import in_child
 from ail._concurrency.execution import begin_commit
+from ail._concurrency.sqlite import BUSY_SECONDS, FORKS, until_unlocked
 from ail._conversation.erasure import began, erased_error
 from ail._data.errors import ConfigError, StoreError
 from ail._data.secrets import redact
 from ail._store.dialects import POSTGRESQL, SQLITE
 from ail._store.schema import erasures
 
-BUSY_SECONDS = 30
 CONNECTIONS = 8
 # So that a server which has vanished without closing its connections is noticed.
 NETWORK_LIMITS = {
@@ -77,7 +76,7 @@ class Database:
         )
         self._renew()
         in_child(self, Database._renew)
-        _FORKS.engines.add(self._engine)
+        FORKS.holders.add(self._engine)
         weakref.finalize(self, self._engine.dispose)
 
     def _renew(self) -> None:
@@ -91,7 +90,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         try:
-            with _FORKS, self._engine.connect() as connection:
+            with FORKS, self._engine.connect() as connection:
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             raise self.failure(error) from error
@@ -128,59 +127,7 @@ class Database:
         self._engine.dispose()
 
 
-class _Forks:
-    """Lets a fork happen only while no connection is open. Enter it to use one.
-
-    A child that inherits a SQLite connection believes that it holds the parent's locks, and its
-    writes are lost when the parent closes the file.
-    """
-
-    def __init__(self) -> None:
-        self.engines: weakref.WeakSet[sa.Engine] = weakref.WeakSet()
-        self._renew()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(
-                before=self._close_all, after_in_parent=self._reopen, after_in_child=self._renew
-            )
-
-    def _renew(self) -> None:
-        self._changed = threading.Condition()
-        self._users = self._forks = 0
-
-    def __enter__(self) -> None:
-        with self._changed:
-            while self._forks:
-                self._changed.wait()
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._changed:
-            self._users -= 1
-            self._changed.notify_all()
-
-    def _close_all(self) -> None:
-        with self._changed:
-            self._forks += 1
-            self._changed.wait_for(lambda: not self._users, 2 * BUSY_SECONDS)
-            for engine in list(self.engines):
-                engine.dispose()
-
-    def _reopen(self) -> None:
-        with self._changed:
-            self._forks -= 1
-            self._changed.notify_all()
-
-
-_FORKS = _Forks()
-
-
-# Switching to WAL does not wait for other processes that are doing the same.
-@tenacity.retry(
-    retry=tenacity.retry_if_exception_message(match="database is locked"),
-    wait=tenacity.wait_random(0.01, 0.1),
-    stop=tenacity.stop_after_delay(BUSY_SECONDS),
-    reraise=True,
-)
+@until_unlocked
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.create_function("ail_now", 0, time.time)  # SQLite's own clock counts milliseconds
     for setting in (

@@ -9,6 +9,7 @@ from ail._data.messages import Generation, Reply, Request
 from ail._data.patterns import regex
 from ail._data.secrets import redact
 from ail.agents._endings import finish_of
+from ail.agents._makeup import makeup_of
 
 T = TypeVar("T")
 Feature = Literal[
@@ -84,6 +85,10 @@ class ChatAgent:
         """What, besides a request, decides its reply. Stored replies are known by it."""
         return [self.provider, self.model, *filter(None, [self._generation.chosen()])]
 
+    def _makeup(self) -> object:
+        """What else tells it from others that share a cache. None if it must see every call."""
+        return makeup_of(self)
+
     def _generation_for(self, request: Request) -> Generation:
         """Its own options, under the context's, under what AIL needs of this one request."""
         options = self._generation._replace(**request.generation.chosen())
@@ -92,6 +97,12 @@ class ChatAgent:
         # At temperature 0 every vote is the same answer.
         is_greedy = request.sample and options.temperature == 0
         return options._replace(temperature=1) if is_greedy else options
+
+    def _learnt_of(self, model: str) -> frozenset[Feature] | None:
+        """A model's features, if they have turned out other than expected."""
+        if model and model != self.model:
+            return self._by_model.get(model)
+        return None if self._declared is None else self.features
 
     def _learn(self, model: str, features: frozenset[Feature]) -> None:
         """Note what one model can do, which says nothing of any other."""

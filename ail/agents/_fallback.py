@@ -36,6 +36,10 @@ class FallbackAgent(StreamingAgent):
     def _identity(self) -> list[object]:
         return self._agents[0]._identity()
 
+    def _makeup(self) -> object:
+        parts = [(agent._makeup(), agent._identity()) for agent in self._agents]
+        return None if any(makeup is None for makeup, _ in parts) else parts
+
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         began = False
 

@@ -11,6 +11,9 @@ from ail._data.errors import AgentError
 from ail._data.fencing import fence, has_role, has_structure
 from ail._data.messages import Message, Reply, Request, as_chat
 from ail.agents._base import Emit, StreamingAgent, bypasses
+from ail.agents._makeup import makeup_of
+
+MODEL_NAMES = ("model", "model_name")
 
 
 def has(agent: object, *methods: str) -> bool:
@@ -47,6 +50,13 @@ class PlainAgent(StreamingAgent):
         self.agent = agent
         self.model = type(agent).__name__
         self.awaits = is_async(agent.send)
+
+    def _identity(self) -> list[Any]:
+        name = next(filter(None, (getattr(self.agent, n, None) for n in MODEL_NAMES)), None)
+        return [*super()._identity(), *([name] if isinstance(name, str) else [])]
+
+    def _makeup(self) -> object:
+        return makeup_of(self.agent)
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         return await self.answer(request, emit)

@@ -61,6 +61,12 @@ class FactoryAgent(StreamingAgent):
         in_child(self, lambda factory: factory._unused.clear())
         self.features, self.model, self.provider = first.features, first.model, first.provider
         self._generation = first._generation
+        self._made = (
+            [first._identity(), makeup] if (makeup := first._makeup()) is not None else None
+        )
+
+    def _makeup(self) -> object:
+        return self._made
 
     def _make(self) -> ChatAgent:
         agent = self._factory()

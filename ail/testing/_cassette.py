@@ -49,6 +49,9 @@ class Cassette(StreamingAgent):
         for call in self._calls:
             self._unplayed.setdefault(_key(call["request"]), []).append(call)
 
+    def _makeup(self) -> None:
+        return None
+
     def _load(self) -> tuple[Any, Any]:
         try:
             stored = json.loads(self._path.read_bytes())

@@ -17,6 +17,8 @@ def duration(seconds: float) -> str:
 
 def figures(span: Span) -> str:
     time, usage = duration(span.seconds), span.usage
+    if span.from_cache:
+        return f"{time}, from the cache"
     if usage is None or not any(usage):
         return f"{time}, tokens not reported" if span.kind == "model" else time
     cached = f" ({usage.cached_tokens} cached)" if usage.cached_tokens else ""

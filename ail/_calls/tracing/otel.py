@@ -66,6 +66,8 @@ class Exporter:
             finish = "tool_calls" if result.tool_calls else result.finish
             span.set_attribute("gen_ai.response.finish_reasons", [finish])
             span.set_attribute("gen_ai.response.model", result.model or self._subject)
+            if result.from_cache:
+                span.set_attribute("ail.from_cache", True)
             for name, count in zip(
                 ("input_tokens", "output_tokens", "cache_read.input_tokens"),
                 result.usage or (),

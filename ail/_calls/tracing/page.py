@@ -110,10 +110,12 @@ class _Page:
 
     def _heading(self) -> str:
         root, calls = self.root, len(self.numbers)
-        silent = sum(not any(call.usage or ()) for call in self.numbers)
-        tokens = _count(root.tokens, "token") if root.tokens or not calls else "tokens not reported"
+        hits = sum(call.from_cache for call in self.numbers)
+        silent = sum(not any(call.usage or ()) for call in self.numbers) - hits
+        tokens = "tokens not reported" if 0 < silent == calls else _count(root.tokens, "token")
         if 0 < silent < calls:
             tokens += f" (not reported for {_count(silent, 'call')})"
+        tokens = f"{hits:,} from the cache, {tokens}" if hits else tokens
         ending = f'<p class="bad">Ended by {_gist(root.error, 1000)}</p>' if root.error else ""
         return (
             f"<h3>{_count(calls, 'model call')}, {tokens}, {duration(self.seconds)}</h3>"

@@ -30,6 +30,7 @@ class Span:
     output: str = ""
     error: str = ""
     usage: Usage | None = None
+    from_cache: bool = False
     started: float = field(default_factory=time.time)
     seconds: float = 0.0
     children: list["Span"] = field(default_factory=list, repr=False)

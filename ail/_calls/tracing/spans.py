@@ -88,7 +88,8 @@ class ActiveSpan:
         if span is None:
             return
         span.seconds = time.perf_counter() - self._clock
-        span.usage = self.result.usage if isinstance(self.result, Reply) else None
+        if isinstance(self.result, Reply):
+            span.usage, span.from_cache = self.result.usage, self.result.from_cache
         if self.is_kept or self._is_printed:
             span.output = describe(self.result) or redact("".join(self._pieces))
             span.error = redact(f"{type(error).__name__}: {error}") if error is not None else ""

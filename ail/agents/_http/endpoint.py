@@ -104,7 +104,7 @@ class Endpoint:
                 )
             if _SECRET_NAME.search(name):
                 protect(value.removeprefix("Bearer "))
-        self.host = self._address.netloc
+        self.host, self.path = self._address.netloc, self._address.path.rstrip("/")
         self.server = ""
         self.is_ollama = self.host.endswith(":11434")
         self._headers = {"content-type": "application/json", "user-agent": "ail-sdk", **headers}

@@ -75,6 +75,9 @@ class HTTPAgent(StreamingAgent):
     def _identity(self) -> list[object]:
         return [*super()._identity(), self._endpoint.host]
 
+    def _makeup(self) -> object:
+        return self._endpoint.path
+
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 

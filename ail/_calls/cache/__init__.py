@@ -1,0 +1,1 @@
+"""`Runtime(cache=...)`: replies that are paid for once."""

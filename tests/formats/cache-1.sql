@@ -1,0 +1,10 @@
+PRAGMA journal_mode = WAL;
+PRAGMA application_id = 1095322691;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE erasures (owner TEXT PRIMARY KEY, at REAL NOT NULL);
+CREATE TABLE replies (key TEXT NOT NULL UNIQUE, owner TEXT, entry TEXT NOT NULL);
+INSERT INTO "replies" VALUES('5fffb788e20cdb93b76b2792fc80cfa4',NULL,'{"reply": {"text": "Hi", "finish": "stop", "usage": [10, 5, 0]}}');
+INSERT INTO "replies" VALUES('ecf2aa37959b011f77b4b074e1f21c5e','ec011555d6e086b13b442e1ed675eadc','{"reply": {"text": "Hi, Ada", "finish": "stop", "usage": [10, 5, 0]}}');
+CREATE INDEX replies_by_owner ON replies (owner) WHERE owner IS NOT NULL;
+COMMIT;
