@@ -6,6 +6,7 @@ from ail._blocks.parallel import Parallel
 from ail._blocks.retry import Retry, Trial
 from ail._blocks.timeout import Timeout
 from ail._calls.budget import Budget, Spend
+from ail._calls.cache.layer import Uncached
 from ail._calls.call import Call
 from ail._calls.hooks import Hook
 from ail._calls.settings import UI
@@ -104,6 +105,7 @@ __all__ = [
     "Toolbox",
     "Trace",
     "Trial",
+    "Uncached",
     "ValidationError",
     "WaitingError",
     "agents",

@@ -26,7 +26,7 @@ def test_the_export_lists():
         MCPServer Memory Message MissingKeyError PDF Parallel ParseError Question
         Record Retry Run Runs Runtime Snapshot Span Spend StoreError Stream Timeout
         TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI
-        ValidationError WaitingError
+        Uncached ValidationError WaitingError
         agents errors sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
