@@ -28,7 +28,9 @@ def askers(library: str, url: str, folder: str):
         import dspy
 
         dspy.configure_cache(enable_memory_cache=False, disk_cache_dir=folder)
-        lm = dspy.LM(f"openai/{workloads.MODEL}", api_base=url, api_key=workloads.KEY)
+        lm = dspy.LM(
+            f"openai/{workloads.MODEL}", "chat", api_base=url, api_key=workloads.KEY, engine="lm15"
+        )
         return lm, lm.acall
     import ail
 

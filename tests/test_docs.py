@@ -58,6 +58,7 @@ SCRIPTS = {
         "pick": lambda call: "billing" if "charged" in call.prompt else "delivery",
         "ask": "It was broken.",
     },
+    "tables": {"ask": "Your refund"},
     "testing": {"ask": "Hello!"},
 }
 
