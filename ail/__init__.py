@@ -1,5 +1,7 @@
 """A language model as part of ordinary code."""
 
+import typing as _typing
+
 from ail import agents, errors
 from ail._blocks.context import Snapshot
 from ail._blocks.parallel import Parallel
@@ -46,6 +48,18 @@ from ail.errors import (
 from ail_sync._parts import Archive, Inbox, Memory, Runs, Stream
 from ail_sync._runtime import AgentView, Context, Conversation, Runtime
 
+if _typing.TYPE_CHECKING:
+    from ail._measure.report import Comparison, Measured, Report
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in ("Comparison", "Measured", "Report"):
+            raise AttributeError(f"module 'ail' has no attribute {name!r}")
+        from ail._measure import report
+
+        return getattr(report, name)
+
+
 __all__ = [
     "FRAMES",
     "PDF",
@@ -68,6 +82,7 @@ __all__ = [
     "BudgetError",
     "Call",
     "CancelError",
+    "Comparison",
     "ConfigError",
     "Context",
     "ContextOverflowError",
@@ -79,6 +94,7 @@ __all__ = [
     "Image",
     "Inbox",
     "MCPServer",
+    "Measured",
     "Memory",
     "Message",
     "MissingKeyError",
@@ -86,6 +102,7 @@ __all__ = [
     "ParseError",
     "Question",
     "Record",
+    "Report",
     "Retry",
     "Run",
     "Runs",

@@ -27,10 +27,11 @@ def test_the_export_lists():
         Record Retry Run Runs Runtime Snapshot Span Spend StoreError Stream Timeout
         TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI
         Uncached ValidationError WaitingError
-        agents errors sorted""".split()
+        Comparison Measured Report agents errors sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
-        assert {n for n in vars(module) if n[0].isalpha()} - {"testing"} == set(module.__all__)
+        assert {n for n in vars(module) if n[0].isalpha()} - {"testing"} <= set(module.__all__)
+        assert all(hasattr(module, name) for name in module.__all__)
 
 
 def received(kind):
@@ -52,7 +53,7 @@ def received(kind):
 
 def resolved(hint, names):
     if isinstance(hint := getattr(hint, "__forward_arg__", hint), str):
-        hint = eval(hint, names)
+        hint = eval(hint, {"Report": ail.Report} | names)
     yield (origin := typing.get_origin(hint)) or hint
     for part in () if origin is typing.Literal else typing.get_args(hint):
         yield from resolved(part, names)
@@ -114,6 +115,7 @@ def test_two_files_alone_touch_frames():
 @pytest.mark.parametrize("first", ["ail", "ail_sync"])
 def test_importing_loads_nothing_heavy(first):
     heavy = {
+        "ail._measure",
         "httpx2",
         "torch",
         "transformers",

@@ -40,6 +40,8 @@ from ail._text.prompts import OMITTED
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
+    from ail._measure.report import Report
+
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 Item = TypeVar("Item")
@@ -304,6 +306,28 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
         return AsyncStream(
             Map(self._current(), function, items, limit, return_exceptions, progress, job)
         )
+
+    async def measure(
+        self,
+        function: Callable[[Any], Any],
+        inputs: Iterable[Any],
+        labels: Iterable[Any],
+        limit: int = 8,
+        *,
+        metric: Callable[[Any, Any], Any] | None = None,
+        against: "Report | None" = None,
+        progress: bool | None = None,
+    ) -> "Report":
+        """Run `function` on each input as `map` does, and report how often it gives the label.
+
+        Args:
+            metric: scores `(result, label)` with a bool or from 0 to 1, in place of equality.
+            against: an earlier report, to list what was fixed and what broke since.
+        """
+        from ail._measure.run import measure
+
+        options = (limit, metric, against, progress)
+        return await shortened(measure(self._current(), function, inputs, labels, *options))
 
     @property
     def questions(self) -> AsyncInbox:
