@@ -18,13 +18,15 @@ import random
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pydantic
 from environments import ENVIRONMENTS, QUIET, install
+
+import ail
+from ail.testing import ScriptedAgent
 
 SLOT_HINT = "Extract the details that the message gives, in its own words. Use null for the others."
 PYTHON_TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "dict": dict}
@@ -148,22 +150,22 @@ def cases_for(task: str, args: argparse.Namespace) -> list[Case]:
     return list(extract_cases(rows, chosen) if task == "extract" else act_cases(chosen))
 
 
-def measure(peer: Any, cases: list[Case], verbose: bool) -> str:
-    right = valid = 0
-    started, tokens = time.perf_counter(), peer.tokens
-    for case in cases:
-        try:
-            result = getattr(peer, case.method)(*case.arguments)
-        except Exception as error:
-            result, is_right = error, False
-        else:
-            valid += 1
-            right += (is_right := case.is_right(result))
-        if verbose and not is_right:
-            print(f"  wrong: {case.arguments[:2]!r:.150} -> {result!r:.200}")
-    count, seconds = len(cases), time.perf_counter() - started
-    used = (peer.tokens - tokens) / count
-    return f"{right / count:.2f} | {valid / count:.2f} | {used:.0f} | {seconds / count:.1f}"
+def table_cells(peer: Any, cases: list[Case], verbose: bool) -> str:
+    tokens, positions = peer.tokens, range(len(cases))
+    report = ail.Runtime(ScriptedAgent()).measure(  # the peer calls the model, and counts tokens
+        lambda at: getattr(peer, cases[at].method)(*cases[at].arguments),
+        positions,
+        positions,
+        limit=1,
+        metric=lambda result, at: cases[at].is_right(result),
+        progress=False,
+    )
+    for each in report.errors if verbose else ():
+        asked = cases[each.position].arguments[:2]
+        print(f"  wrong: {asked!r:.150} -> {each.error or each.result!r:.200}")
+    valid = sum(not each.error for each in report.items) / len(cases)
+    used = (peer.tokens - tokens) / len(cases)
+    return f"{report.accuracy:.2f} | {valid:.2f} | {used:.0f} | {report.seconds:.1f}"
 
 
 def main() -> None:
@@ -198,7 +200,8 @@ def main() -> None:
     for row in args.rows:
         name, *variants = row.split("-")
         if name != "ail" and not args.as_peer:
-            command = [install(args.environments, name), *sys.argv, "--as-peer", "--rows", row]
+            python = install(args.environments / "with_ail", name, "ail")
+            command = [python, *sys.argv, "--as-peer", "--rows", row]
             subprocess.run(command, check=True, env=os.environ | QUIET)
             continue
         peer = importlib.import_module(f"accuracy_peers.{name}").Peer(
@@ -206,7 +209,7 @@ def main() -> None:
         )
         for task in args.tasks:
             if cases := cases_for(task, args):
-                print(f"| {row} | {task} | {measure(peer, cases, args.verbose)} |", flush=True)
+                print(f"| {row} | {task} | {table_cells(peer, cases, args.verbose)} |", flush=True)
 
 
 if __name__ == "__main__":

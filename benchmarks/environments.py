@@ -25,10 +25,11 @@ QUIET = {
 }
 
 
-def install(folder: Path, row: str) -> Path:
+def install(folder: Path, row: str, *beside: str) -> Path:
     python = folder / row / "bin" / "python"
     if not python.exists():
         subprocess.run(["uv", "venv", "-q", "-p", sys.executable, folder / row], check=True)
     command = ["uv", "pip", "install", "-q", "--compile-bytecode", "--reinstall-package", "ail-sdk"]
-    subprocess.run([*command, "-p", python, *PACKAGES[row]], check=True)
+    packages = [package for name in (row, *beside) for package in PACKAGES[name]]
+    subprocess.run([*command, "-p", python, *packages], check=True)
     return python
