@@ -227,6 +227,28 @@ def test_records_are_scored_by_field(kind):
     assert '{"Level": 2} {"Level": 1}' in " ".join(str(report).split())
 
 
+def test_a_record_may_be_absent():
+    labels = [{"to": {"city": "Oslo", "zip": 1}}, {"to": None}, {"to": None}]
+    results = [{"to": {"zip": "1", "city": "OSLO", "more": 0}}, {"to": None}, {"to": {"zip": None}}]
+    assert scores(measured(results, labels)) == [1, 1, 0]
+
+
+def test_the_function_gets_its_input_untouched():
+    given = {"lines": iter(["a"])}
+    given["itself"] = given
+    report = ail.Runtime(ScriptedAgent()).measure(lambda d: next(d.pop("lines")), [given], ["a"])
+    assert (report.accuracy, list(report.items[0].input)) == (1, ["lines", "itself"])
+
+
+def test_the_curve_keeps_the_most_confident_first():
+    report = measured(list("abab"), list("aaaa"))
+    assert "<polyline" not in report._repr_html_()
+    chances = [0.9, 0.5, 0.9, None]
+    report.items = [e._replace(confidence=c) for e, c in zip(report.items, chances, strict=True)]
+    # Half are all right, three quarters are two thirds right, and all are half right.
+    assert 'points="224,30.0 314,141.1 404,196.7"' in report._repr_html_()
+
+
 def test_numbers_are_scored_by_their_error():
     earlier = measured([5.5] * 7 + [ValueError()], [1.5] * 8)
     report = measured([2.0] * 7 + [1.5], [1.5] * 8, against=earlier)

@@ -5,7 +5,7 @@ import hashlib
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -53,13 +53,15 @@ def _listed(name: str, values: Any) -> list[Any]:
     return list(whole(values) if hasattr(values, "columns") else values)
 
 
-def plain(value: object) -> Any:
-    """`value` as JSON data, in which a file is known by its digest."""
-    value = _opened(value)
+def plain(value: object, within: tuple[int, ...] = ()) -> Any:
+    """`value` as JSON data, in which a file is known by its digest. No iterator is used up."""
+    if isinstance(value, Iterator) or id(value) in within:
+        return f"<{type(value).__name__}>"
+    value, within = _opened(value), (*within, id(value))
     if isinstance(value, dict):
-        return {name: plain(each) for name, each in value.items()}
+        return {name: plain(each, within) for name, each in value.items()}
     if isinstance(value, list):
-        return list(map(plain, value))
+        return [plain(each, within) for each in value]
     if isinstance(value, set | frozenset):
         return sorted(map(plain, value), key=repr)
     if isinstance(value, Enum):
@@ -111,14 +113,19 @@ def matched(
     tell them apart, or if the labels and the results both do.
     """
     values, count = [_opened(each) for each in (*labels, *results)], len(labels)
-    if all(isinstance(each, dict) for each in values[:count]):
-        names = {_folded(name): name for each in values[:count] for name in each}
+    if filled := [each for each in values[:count] if isinstance(each, dict)]:
+        names = {_folded(name): name for each in filled for name in each}
         records: list[Any] = [{} for _ in values]
         for folded, name in names.items():
             column = [_field(each, name, folded, len(names) == 1) for each in values]
             expected, given = matched(column[:count], column[count:], options)
             for record, cell in zip(records, expected + given, strict=True):
                 record[name] = cell
+        if len(filled) < count:  # some items have no record
+            rest = _respelt([None if isinstance(v, dict) else v for v in values], count, options)
+            records = [
+                records[at] if isinstance(v, dict) else rest[at] for at, v in enumerate(values)
+            ]
         values = records
     elif any(isinstance(each, list | set | frozenset) for each in values[:count]):
         lists = [list(e) if isinstance(e, list | set | frozenset) else [e] for e in values]

@@ -1,6 +1,7 @@
 """A `Report` as text for a terminal, and as HTML for a notebook of any theme."""
 
 import json
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 from ail._data.fencing import printable
 
 ROWS, CLASSES = 8, 100  # the most that a table and the matrix show
+FEW = 12  # a matrix of more classes has small cells, and comes last
 RIGHT, WRONG = "#3b8eea", "#e8710a"
 _CELL = "text-align:left;padding:2px 14px 2px 0"
 
@@ -40,7 +42,7 @@ def _summary(report: Any) -> Iterator[str]:
     if report.mean_error is not None:
         yield f"Mean error: {report.mean_error:.4g}"
     cost = "" if report.cost is None else f", cost {report.cost:.6f}"
-    spent = f"{report.calls:.3g} calls, {report.tokens:,.0f} tokens{cost}"
+    spent = f"{report.calls:.2f} calls, {report.tokens:,.0f} tokens{cost}"
     yield f"An item: {spent}, {report.seconds:.2f} s"
     if raised:
         yield f"{len(raised):,} raised and count as wrong. The first: {_short(raised[0], 120)}"
@@ -94,8 +96,7 @@ def text(report: Any) -> str:
 
 def html(report: Any) -> str:
     headline, *lines = map(escape, _summary(report))
-    parts = [("Confusion matrix: a row for each label, a column for each result", _matrix(report))]
-    parts.append(("Accuracy of the most confident items, by the share kept", _curve(report)))
+    parts = [("Accuracy of the most confident items, by the share kept", _curve(report))]
     for title, rows in _tables(report):
         tags = ["th", *["td"] * len(rows)]
         body = "".join(
@@ -103,6 +104,8 @@ def html(report: Any) -> str:
             for tag, row in zip(tags, rows, strict=False)
         )
         parts.append((title, f"<table>{body}</table>"))
+    matrix = ("Confusion matrix: a row for each label, a column for each result", _matrix(report))
+    parts.insert(0 if len(report.recall) <= FEW else len(parts), matrix)
     blocks = "".join(
         f'<div style="max-width:100%;overflow-x:auto"><p><b>{title}</b></p>{body}</div>'
         for title, body in parts
@@ -115,13 +118,16 @@ def html(report: Any) -> str:
 
 
 def _svg(width: int, height: int, shapes: list[str]) -> str:
-    style = 'fill="currentColor" font-size="11" font-family="sans-serif" style="max-width:none"'
-    return f'<svg width="{width}" height="{height}" {style}>{"".join(shapes)}</svg>'
+    return (  # it shrinks a little to fit, and past that it scrolls
+        f'<svg width="{width}" viewBox="0 0 {width} {height}" fill="currentColor" font-size="11" '
+        f'font-family="sans-serif" style="max-width:100%;min-width:{width * 3 // 4}px;height:auto">'
+        f"{''.join(shapes)}</svg>"
+    )
 
 
 def _words(x: float, y: float, words: object, anchor: str = "middle", turn: int = 0) -> str:
     place = f'transform="translate({x:.0f} {y:.0f}) rotate({turn})" text-anchor="{anchor}"'
-    return f'<text {place} dy=".35em" pointer-events="none">{escape(_short(words, 32))}</text>'
+    return f'<text {place} dy=".35em" pointer-events="none">{escape(_short(words))}</text>'
 
 
 def _line(path: str) -> str:
@@ -141,8 +147,8 @@ def _matrix(report: Any) -> str:
         counts[row, other if each.error else places.get(str(each.result), other)] += 1
         sizes[row] += 1
     columns = rows + ["(other, or raised)"] * any(column == other for _, column in counts)
-    side = max(36 if len(rows) <= 12 else 13, 6 * len(str(max(counts.values()))))
-    edge = 12 + 7 * max(_width(_short(name, 32)) for name in columns)
+    side = max(36 if len(rows) <= FEW else 13, 6 * len(str(max(counts.values()))))
+    edge = 24 + 6 * max(_width(_short(name)) for name in columns)
     width, height = edge + side * len(columns), edge + side * len(rows)
     shapes = []
     for at, name in enumerate(columns):
@@ -173,7 +179,7 @@ def _curve(report: Any) -> str:
     points = {
         c: (44 + 360 * s, 230 - 200 * (a - floor) / (1 - floor)) for c, (s, a) in steps.items()
     }
-    shapes = [_words(224, 266, "share kept; a dot gives the least confidence kept")]
+    shapes = [_words(224, 266, "share kept (dots: the least confidence kept)")]
     for tick in range(5):
         y, accuracy = 230 - 50 * tick, floor + (1 - floor) * tick / 4
         shapes += [_line(f"M44 {y}H404"), _words(38, y, f"{accuracy:.0%}", "end")]
@@ -184,5 +190,6 @@ def _curve(report: Any) -> str:
     for confidence, (x, y) in points.items():
         if confidence and x - marked >= 70:
             dot, marked = f'<circle cx="{x:.0f}" cy="{y:.1f}" r="3.5" fill="{RIGHT}"/>', x
-            shapes += [dot, _words(x, y - 14, f"{int(confidence * 1000) / 1000:g}")]
+            scale = 10 ** (2 - int(math.log10(max(1 - confidence, 1e-6))))  # 0.9991 is not 0.99
+            shapes += [dot, _words(x, y - 14, int(confidence * scale) / scale)]
     return _svg(430, 276, shapes)
