@@ -58,7 +58,10 @@ SCRIPTS = {
         "pick": lambda call: "billing" if "charged" in call.prompt else "delivery",
         "ask": "It was broken.",
     },
-    "tables": {"ask": "Your refund"},
+    "tables": {
+        "ask": "Your refund",
+        "pick": lambda call: "billing" if "charged" in call.prompt else "delivery",
+    },
     "testing": {"ask": "Hello!"},
 }
 
