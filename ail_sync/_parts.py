@@ -1,9 +1,10 @@
 """The blocking forms of what a runtime hands out: its iterators, memory and stored things."""
 
 import functools
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, MappingView
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
+from ail._blocks.map import Map
 from ail._concurrency.iterators import END, Source
 from ail._memory.api import AsyncMemory
 from ail._runtime.skills import AsyncRuns
@@ -102,3 +103,13 @@ class Stream(Iterator[T]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+@MappingView.register  # of the things with a length, polars reads only these without indexing
+class SizedStream(Stream[T]):
+    """A map whose `len` is the number of results to come, which pandas asks of a new column."""
+
+    _feed: Map
+
+    def __len__(self) -> int:
+        return self._feed.unread

@@ -26,7 +26,7 @@ from ail._runtime.engine import RuntimeEngine
 from ail._runtime.stored import AsyncArchive, AsyncInbox
 from ail._text.prompts import OMITTED
 from ail_sync._loop import run
-from ail_sync._parts import Archive, Inbox, Memory, Runs, Stream, forward
+from ail_sync._parts import Archive, Inbox, Memory, Runs, SizedStream, Stream, forward
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -249,14 +249,16 @@ class Runtime(_Calls, BaseRuntime):
     ) -> Stream[Any]:
         """Yield `function(item)` for each item, in order, running up to `limit` at a time.
 
+        The items of a pandas or polars frame are its rows. A missing value in one, or in a column,
+        is None.
+
         Args:
             return_exceptions: yield an item's exception in its place, instead of raising it.
             progress: show a bar. The default is to on a terminal and in a notebook.
             job: a name under which the store keeps the calls, to resume it or share it.
         """
-        return Stream(
-            Map(self._current(), function, items, limit, return_exceptions, progress, job)
-        )
+        feed = Map(self._current(), function, items, limit, return_exceptions, progress, job)
+        return Stream(feed) if feed.total is None else SizedStream(feed)
 
     def measure(
         self,

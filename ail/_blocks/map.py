@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from ail._blocks.progress import Progress, Tally, is_shown_by_default
+from ail._blocks.rows import items_of
 from ail._calls.tracing.spans import ActiveSpan
 from ail._concurrency.deadline import check_deadline
 from ail._concurrency.execution import current_portal, in_place, invoke, is_async
@@ -32,6 +33,8 @@ from ail._conversation.erasure import under_way
 from ail._data.errors import ConfigError, ScriptError
 from ail._data.tracebacks import shorten
 from ail._scope import Place, ScopeChange, branch_position, next_order, next_path, scope
+from ail._text.prompts import MISSING_ITEM
+from ail._text.tables import is_missing
 
 LOOKAHEAD = 4  # times `limit`: how far the work may run ahead of a slow item, or a slow reader
 SOURCE_SECONDS = 0.01  # how long a slow source may hold back a result, beyond its current item
@@ -123,6 +126,8 @@ class Work:
             place=Place((*self._order, index), item, index),
             delivery=delivery or scope().delivery,
         )
+        if is_missing(item):
+            MISSING_ITEM.set(str(item))
         try:
             check_deadline()
             with ActiveSpan("block", f"item {index}"):
@@ -167,6 +172,8 @@ class Map:
         job: str | None,
     ) -> None:
         conversation.require_open()
+        given, items = items, items_of(items)
+        self.total = len(given) if isinstance(given, Sized) else None
         if (
             not callable(function)
             or isinstance(items, str)
@@ -180,14 +187,7 @@ class Map:
         if job is not None:
             conversation.settings.require_known_user("a job")
             kind = functools.partial(conversation.engine.job, job)
-        self._work = kind(
-            conversation,
-            function,
-            limit,
-            return_exceptions,
-            shows,
-            len(items) if isinstance(items, Sized) else None,
-        )
+        self._work = kind(conversation, function, limit, return_exceptions, shows, self.total)
         if conversation.engine.durable_skills:
             weakref.finalize(self, self._work.abandon).atexit = False
         with under_way():
@@ -198,6 +198,10 @@ class Map:
         self._items_error: Exception | None = None
         self._outstanding = self._read = 0
         self.ready: deque[Any] = deque()
+
+    @property
+    def unread(self) -> int:
+        return (self.total or 0) - self._read
 
     async def next(self) -> Any:
         try:

@@ -41,20 +41,29 @@ def is_shown_by_default() -> bool:
 
 
 class Progress:
-    """Rate and time left, with failures and what `tally` has seen spent."""
+    """Rate and time left, with failures and what `tally` has seen spent and may come to."""
 
     def __init__(self, name: str, total: int | None, tally: Budget) -> None:
         from tqdm import tqdm
 
         self._bar = tqdm(desc=name, total=total, unit=" items", dynamic_ncols=True)
         self._tally = tally
-        self._failures = 0
+        self._total = total
+        self._failures = self._done = self._paid = 0
 
     def advance(self, failed: bool) -> None:
         self._failures += failed
         tally = self._tally
-        cost = "" if tally.cost is None else f", cost {tally.cost:.4f}"
-        text = f"{self._failures} failed, {tally.calls} calls, {tally.tokens:,} tokens{cost}"
+        self._done += 1
+        self._paid += tally.calls > 0  # what a resumed job replays first says nothing of the rest
+        spent, form = (tally.tokens, ",.0f") if tally.cost is None else (tally.cost, ".4f")
+        amount = f"{spent:{form}}"
+        if spent and self._paid and (left := (self._total or 0) - self._done) > 0:
+            amount += f" of about {spent * (1 + left / self._paid):{form}}"
+        text = f"{self._failures} failed, {tally.calls} calls, "
+        text += (
+            f"{amount} tokens" if tally.cost is None else f"{tally.tokens:,} tokens, cost {amount}"
+        )
         self._bar.set_postfix_str(text, refresh=False)
         self._bar.update()
 

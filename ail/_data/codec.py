@@ -27,6 +27,7 @@ from ail._data.errors import ConfigError
 from ail._data.messages import Attachment
 from ail._data.record import Record
 from ail._data.results import ActResult, act_result
+from ail._data.scalars import from_parts, parts_of
 from ail._data.stored_names import CURRENT, STORED
 from ail._data.zones import Zones, with_zones, zones_in
 from ail._question import Question
@@ -128,6 +129,8 @@ def encode(value: Any, zones: bool = True) -> Any:
         return {"$": name_of(kind), "value": list(value), "details": encode(vars(value), zones)}
     if hasattr(kind, "_fields"):
         return {"$": name_of(kind), "value": [encode(item, zones) for item in value]}
+    if not isinstance(value, str | float) and (parts := parts_of(value)):
+        return {"$": "scalar", "value": encode(parts, zones)}
     if _is_data(kind):
         found = zones_in(value, is_strict=zones)
         encoded = {"$": name_of(kind), "value": _fields(value, found)}
@@ -191,6 +194,8 @@ def decode(data: Any) -> Any:
         return float(value) if name == "float" else base64.b64decode(value)
     if name == "attachment":
         return Attachment(*value)
+    if name == "scalar":
+        return from_parts(*decode(value))
     if name == "act":
         return act_result(*decode(value))
     kind: Any = class_named(name)

@@ -78,7 +78,7 @@ class Eval(Operation[Any]):
     def __init__(
         self, content: object, criterion: str, type: Any, values: dict[str, object]
     ) -> None:
-        self.criterion = instruction("criterion", criterion, values)
+        self.criterion = instruction("criterion", criterion, values, has_data=True)
         self.content = data(content, self.criterion.attachments)
         self.attachments = self.content.attachments
         self.is_single = type in (None, float)

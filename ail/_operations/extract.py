@@ -17,7 +17,7 @@ from ail._text.typed import read_typed
 
 
 def extraction(text: object, type: Any, hint: str, values: dict[str, object]) -> Operation[Any]:
-    task = instruction("hint", hint, values)
+    task = instruction("hint", hint, values, has_data=True)
     if not isinstance(type, Sorted):
         return Extract(text, type, task)
     source = resolved(text)

@@ -21,7 +21,7 @@ class Validate(Operation[None]):
 
     def __init__(self, content: object, condition: str, values: dict[str, object]) -> None:
         self.given = resolved(content)
-        self.condition = instruction("condition", condition, values)
+        self.condition = instruction("condition", condition, values, has_data=True)
         self.content = data(content, self.condition.attachments)
         self.attachments = self.content.attachments
 

@@ -298,6 +298,9 @@ class AsyncRuntime(_AsyncCalls, BaseRuntime):
     ) -> AsyncStream[Any]:
         """Yield `function(item)` for each item, in order, running up to `limit` at a time.
 
+        The items of a pandas or polars frame are its rows. A missing value in one, or in a column,
+        is None.
+
         Args:
             return_exceptions: yield an item's exception in its place, instead of raising it.
             progress: show a bar. The default is to on a terminal and in a notebook.

@@ -4,9 +4,11 @@ import enum
 import functools
 import inspect
 import json
+import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from ail._data.errors import ConfigError
@@ -14,9 +16,11 @@ from ail._data.fencing import fence, fenced, has_structure
 from ail._data.messages import Attachment
 from ail._data.proxy import ResultProxy, resolved
 from ail._data.wording import FILE_MARK, IN_FORCE, PLACEHOLDER, say, substitute
-from ail._text.tables import cells, library_of, text_of, whole
+from ail._text.tables import cells, is_missing, library_of, text_of, whole
 
 OMITTED: Any = object()
+# While a map works on a missing item: the word that an f-string would make of it.
+MISSING_ITEM = ContextVar("ail.missing_item", default="")
 
 
 class Text(NamedTuple):
@@ -35,11 +39,14 @@ class Text(NamedTuple):
         return substitute(self.template, dict.fromkeys(self.values, say("blank")))
 
 
-def instruction(name: str, template: object, values: dict[str, object]) -> Text:
+def instruction(
+    name: str, template: object, values: dict[str, object], has_data: bool = False
+) -> Text:
     """Fill in the instruction passed as the parameter `name`.
 
     The verbs take it by position, so that `{goal}` can be a placeholder of `plan`. If it came by
-    keyword instead, it is among the values.
+    keyword instead, it is among the values. They may all be missing only if the call `has_data`
+    besides.
     """
     if template is OMITTED:
         if name not in values:
@@ -47,6 +54,7 @@ def instruction(name: str, template: object, values: dict[str, object]) -> Text:
         template = values.pop(name)
     if type(template) is not str:
         template = resolved(template)
+    _require(template, f"`{name}`")
     if not isinstance(template, str):
         raise ConfigError(
             f"`{name}` must be a string, not {type(template).__name__}. "
@@ -60,9 +68,23 @@ def instruction(name: str, template: object, values: dict[str, object]) -> Text:
             f"No placeholder uses the keyword `{keyword}`. Add {{{keyword}}} to the {name}, or "
             "drop the keyword. Options such as `model` and `votes` belong to ai.context()."
         )
+    if not has_data and all(map(is_missing, values.values())):
+        _require(None, "The value of " + " and ".join(f"{{{key}}}" for key in values))
     attachments: list[Attachment] = []
     texts = {key: _inline(render(value, attachments)) for key, value in values.items()}
     return Text(substitute(template, texts), tuple(attachments), template, texts)
+
+
+def _require(value: object, name: str) -> None:
+    """Refuse a missing value, and a text into which the missing item of a map has been written."""
+    if (item := MISSING_ITEM.get()) and isinstance(value, str):
+        if re.search(rf"(?<![A-Za-z]){item}(?![A-Za-z])", value):
+            value, name = None, f"The item that was written into {name.lower()} as {item}"
+    if is_missing(value):
+        raise ConfigError(
+            f"{name} is missing (None, NaN, NA or NaT), so the model could only guess. "
+            "Skip such items, or fill them in."
+        )
 
 
 def _inline(text: str) -> str:
@@ -71,6 +93,7 @@ def _inline(text: str) -> str:
 
 def data(value: object, earlier: tuple[Attachment, ...] = ()) -> Text:
     """A value as a section's body, never a template. Its files are numbered after `earlier`."""
+    _require(value, "The text or content")
     attachments = list(earlier)
     return Text(fenced(render(value, attachments)), tuple(attachments))
 
@@ -80,7 +103,10 @@ def render(value: object, attachments: list[Attachment] | None = None) -> str:
     if type(value) is str:
         return value
     plain = jsonable(value, attachments)
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    if isinstance(plain, str):
+        return plain
+    text = json.dumps(plain, ensure_ascii=False)
+    return json.dumps(cells(plain), ensure_ascii=False) if "NaN" in text else text
 
 
 def jsonable(value: object, attachments: list[Attachment] | None = None) -> Any:

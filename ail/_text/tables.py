@@ -41,6 +41,17 @@ def _library_of(kind: type) -> str | None:
 library_of: Callable[[type], str | None] = functools.lru_cache(maxsize=256)(_library_of)
 
 
+def is_missing(value: Any) -> bool:
+    """Whether it is None, or one of the NaNs, NAs and NaTs."""
+    kind = type(value)
+    if kind is str or value is None or kind.__name__ in ("NAType", "NaTType"):
+        return kind is not str
+    is_scalar = isinstance(value, float) or (
+        kind.__module__ == "numpy" and not hasattr(kind, "__len__")
+    )
+    return is_scalar and bool(value != value)
+
+
 def whole(value: Any) -> Any:
     """All the data of a value that `library_of` knows, with None for whatever is missing."""
     kind = type(value)
