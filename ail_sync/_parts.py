@@ -1,6 +1,7 @@
 """The blocking forms of what a runtime hands out: its iterators, memory and stored things."""
 
 import functools
+import sys
 from collections.abc import Callable, Coroutine, Iterator, MappingView
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
@@ -112,4 +113,19 @@ class SizedStream(Stream[T]):
     _feed: Map
 
     def __len__(self) -> int:
-        return self._feed.unread
+        return self._feed.unread + len(self._feed.ready)
+
+    @functools.cached_property
+    def __array_struct__(self) -> object:
+        """For `df.loc[...] =`, which would else put this object in each cell. With `__array__`,
+        pandas would no longer make columns of records, nor find a column's type.
+        """
+        try:
+            values = list(self)
+        except AttributeError as error:  # numpy would take it to mean that this attribute is absent
+            raise RuntimeError(f"The mapped function raised {error!r}.") from error
+        self._feed.ready.extend(values)  # pandas may go on to iterate
+        is_numbers = set(map(type, values)) in ({bool}, {int}, {float}, {int, float})
+        numpy = sys.modules["numpy"]
+        array = numpy.array(values) if is_numbers else numpy.fromiter(values, object)
+        return array.__array_struct__

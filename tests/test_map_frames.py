@@ -45,6 +45,32 @@ def test_any_result_lands_one_to_a_row(ai, result, rows):
     assert df.made.tolist() == [result] * rows
 
 
+@pytest.mark.parametrize("chosen", [[2], [0, 2], [0, 1, 2]])
+@pytest.mark.parametrize(("dtype", "function"), [(object, str), ("str", str), (float, abs)])
+def test_results_replace_some_cells_of_a_column(ai, chosen, dtype, function):
+    df = pd.DataFrame({"n": range(3), "made": pd.Series([None] * 3, dtype=dtype)})
+    again = df.n.isin(chosen)
+    df.loc[again, "made"] = ai.map(function, df.n[again])
+    assert df.made.dropna().to_dict() == {n: function(n) for n in chosen}
+
+
+@pytest.mark.parametrize("dtype", [object, "str", float])
+@pytest.mark.parametrize("error", [AttributeError, TypeError, ValueError, KeyError])
+def test_a_failure_replaces_no_cell(ai, dtype, error):
+    def fail(_):
+        raise error("my own")
+
+    df = pd.DataFrame({"n": range(3), "made": pd.Series([None] * 3, dtype=dtype)})
+    with pytest.raises((error, RuntimeError), match="my own"):
+        df.loc[df.n > 0, "made"] = ai.map(fail, df.n[df.n > 0])
+    assert df.made.isna().all()
+
+
+def test_records_become_columns(ai):
+    made = pd.DataFrame(ai.map(lambda n: {"a": n, "b": n or None}, range(2)))
+    assert made.dtypes.to_dict() == {"a": "int64", "b": "float64"}
+
+
 def test_results_become_a_column_of_polars(ai):
     df = pl.DataFrame({"text": ["a", None], "n": [1, 2]})
     df = df.with_columns(
