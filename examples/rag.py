@@ -6,22 +6,26 @@ python examples/rag.py "..." --base-url http://127.0.0.1:8080/v1 --model my-mode
 """
 
 import argparse
+import json
 import re
 import sys
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import bm25s
 import Stemmer
-from charset_normalizer import from_path
+from markdown_it import MarkdownIt
 
 import ail
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_QUESTION = "How much does a late tool cost?"
 PASSAGE_CHARS = 800
+PART = rf"\S.{{0,{PASSAGE_CHARS}}}(?:$|[.!?](?= )|[。！？])|\S.{{0,{PASSAGE_CHARS}}}"
 SURE = 0.8
 OFF_THE_POINT = 0.25
 RIVAL_WITHIN = 0.01  # a small model mixes two passages up, so a second must be as good as the first
@@ -51,23 +55,54 @@ class Answer:
     checked: bool = True
 
 
-def read_passages(folder: Path) -> list[Passage]:
-    """Each paragraph under its heading."""
+def text_of(path: Path, encoding: str | None) -> str:
+    """`encoding` is only for a file that needs it, since a folder may hold both kinds."""
+    raw = path.read_bytes()
+    try:
+        return raw.decode(json.detect_encoding(raw))
+    except UnicodeError:
+        if encoding is None:
+            raise ValueError(
+                "It is not UTF-8. Pass --encoding, such as gb18030 or cp1252."
+            ) from None
+        return raw.decode(encoding)
+
+
+def paragraphs_of(text: str) -> Iterator[tuple[str, str]]:
+    """Each paragraph, after the heading that it is under."""
+    lines = re.split(r"\r\n?|\n", text)
+    headings = [
+        (*token.map, f"{words.content}: ")
+        for token, words in pairwise(MarkdownIt().parse(text))
+        if token.type == "heading_open" and token.markup.startswith("#")
+    ]
+    for (_, start, heading), (end, *_) in pairwise([(0, 0, ""), *headings, (len(lines), 0, "")]):
+        for block in re.split(r"\n\s*\n", "\n".join(lines[start:end])):
+            yield heading, " ".join(block.split())
+
+
+def read_passages(folder: Path, encoding: str | None = None) -> list[Passage]:
+    """Says which files it skips, but for hidden ones. One that cannot be read is a ValueError."""
     passages = []
     for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() not in (".md", ".markdown", ".txt") or not path.is_file():
+        source = path.relative_to(folder).as_posix()
+        if path.is_dir() or "/." in f"/{source}":
             continue
-        text, heading = str(from_path(path).best() or "").replace("\r\n", "\n"), ""
-        for block in re.split(r"\n\s*\n|^(#+ .*)$", text, flags=re.MULTILINE):
-            block = " ".join((block or "").split())
-            if re.match("#+ ", block):
-                heading = block.lstrip("# ") + ": "
-                continue
-            for part in re.findall(
-                rf"\S.{{0,{PASSAGE_CHARS}}}(?:$|[.!?](?= )|[。！？])|\S.{{0,{PASSAGE_CHARS}}}",
-                block,
-            ):
-                passages.append(Passage(path.relative_to(folder).as_posix(), heading + part))
+        if path.suffix.lower() not in (".md", ".markdown", ".txt"):
+            print(f"Skipped {source!r}: it is not Markdown or text.", file=sys.stderr)
+            continue
+        try:
+            text = text_of(path, encoding)
+        except (OSError, ValueError, LookupError) as error:
+            raise ValueError(f"Cannot read {source!r}. {error}") from None
+        found = [
+            Passage(source, heading + part)
+            for heading, block in paragraphs_of(text)
+            for part in re.findall(PART, block)
+        ]
+        if not found:
+            print(f"Skipped {source!r}: it has no paragraphs.", file=sys.stderr)
+        passages += found
     return passages
 
 
@@ -175,9 +210,15 @@ def main() -> None:
         "--base-url", help="an OpenAI-compatible server; without it the model runs here"
     )
     parser.add_argument("--max-tokens", type=int, default=500, help="the longest reply")
+    parser.add_argument(
+        "--encoding", help="of files that are not UTF-8 and have no byte-order mark"
+    )
     args = parser.parse_args()
 
-    passages = read_passages(args.folder)
+    try:
+        passages = read_passages(args.folder, args.encoding)
+    except ValueError as error:
+        sys.exit(str(error))
     if not passages:
         sys.exit(f"There is no Markdown or text to read in {args.folder}.")
     try:

@@ -1,4 +1,4 @@
-"""Classifies a CSV of tickets, and extracts details from each, into another CSV.
+"""Classifies the tickets in a CSV, Excel or JSON Lines file, with their details, into a CSV.
 
     python examples/triage.py tickets.csv triaged.csv --model gpt-4o-mini --max-cost 2
 
@@ -8,22 +8,28 @@ each the same command with --store postgresql://... and an output file of its ow
 
 import argparse
 import csv
-import itertools
+import functools
+import io
+import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_path
+import pandas as pd
+from python_calamine import CalamineError
 
 import ail
 
 TEAMS = ["billing", "delivery", "technical", "account", "other"]
 ADDED = ["team", "order_id", "product", "error"]
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-LOOKALIKES = ["cp1250", "mac_roman"]  # not guessed, but cp1252 would garble them without an error
+AS_TEXT = {
+    "header": None,
+    "dtype": str,
+    "keep_default_na": False,
+}  # "007" and "NA" stay as they are
 HEADER_WITHIN = 20
 csv.field_size_limit(10_000_000)
 
@@ -38,60 +44,73 @@ def plain(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def rows_of(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
-    with path.open(encoding=encoding, newline="") as file:
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            yield from (row for row in reader if any(cell.strip() for cell in row))
-        except csv.Error as error:
-            raise ValueError(
-                f"{path}, line {reader.line_num}: {error}. Check its quotes."
-            ) from error
+def text_of(path: Path, encoding: str | None) -> str:
+    raw = path.read_bytes()
+    try:
+        return raw.decode(encoding or json.detect_encoding(raw)).removeprefix("\ufeff")
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding or 'UTF-8'}. Pass --encoding, such as gb18030 or cp1252."
+        ) from None
 
 
-def encoding_of(path: Path) -> str:
-    matches = from_path(path, cp_isolation=ENCODINGS + LOOKALIKES)
-    best = [
-        m for m in matches if (m.chaos, m.coherence) == (matches[0].chaos, matches[0].coherence)
-    ]
-    for encoding in ENCODINGS:
-        if any(encoding in match.could_be_from_charset for match in best):
-            return "utf-8-sig" if encoding == "utf_8" else encoding
-    raise ValueError(f"The encoding of {path} is unclear. Name it with --encoding.")
+def csv_from_header(text: str, column: str) -> pd.DataFrame:
+    """The header is the first row with `column`, under the delimiter that splits it most."""
+    read = functools.partial(pd.read_csv, engine="python", skipinitialspace=True, **AS_TEXT)
+    file = io.StringIO(text, newline="")
+    for skip in range(HEADER_WITHIN):
+        widths = {}
+        for delimiter in ",;\t|，":
+            file.seek(0)
+            with suppress(ValueError, csv.Error):
+                header = read(
+                    file, sep=delimiter, skiprows=skip, nrows=1, on_bad_lines="skip"
+                ).iloc[0]
+                if plain(column) in map(plain, header):
+                    widths[delimiter] = len(header)
+        if widths:
+            file.seek(0)
+            return read(file, sep=max(widths, key=widths.__getitem__), skiprows=skip)
+    return pd.DataFrame()
+
+
+def sheets_of(path: Path, column: str, encoding: str | None) -> dict[str, pd.DataFrame]:
+    """Each table in the file, with its header among its rows."""
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return pd.read_excel(path, sheet_name=None, engine="calamine", **AS_TEXT)
+    text = text_of(path, encoding)
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        # read_json would round long ids in a column that has a gap.
+        records = [json.loads(line) for line in io.StringIO(text, newline="") if line.strip()]
+        return {"": pd.DataFrame(records, dtype=object).T.reset_index().T}
+    return {"": csv_from_header(text, column)}
 
 
 def read_table(
-    path: Path, column: str, encoding: str | None
-) -> tuple[list[str], int, Iterator[list[str]]]:
-    """The header, which is the row with `column`, that column's place in it, and the rows."""
-    encoding = encoding or encoding_of(path)
-    headers = []
-    for delimiter in ",;\t|，":
-        rows = rows_of(path, encoding, delimiter)
-        try:
-            header = next(
-                r for r in itertools.islice(rows, HEADER_WITHIN) if plain(column) in map(plain, r)
-            )
-        except (StopIteration, ValueError):
-            continue
-        headers.append((header, rows))
-    if not headers:
-        raise ValueError(
-            f"{path} has no column {column!r}. Name the tickets' column with --column."
-        )
-    header, rows = max(headers, key=lambda found: len(found[0]))
-    names = [plain(name) for name in header]
+    path: Path, column: str, encoding: str | None = None, sheet: str | None = None
+) -> tuple[pd.DataFrame, int]:
+    """The rows under the header that has `column`, all as text, and that column's place."""
+    try:
+        sheets = sheets_of(path, column, encoding)
+    except (pd.errors.ParserError, csv.Error, json.JSONDecodeError, CalamineError) as error:
+        raise ValueError(f"{path} cannot be read: {error}. Check its quotes and cells.") from None
+    found = {}
+    for name, cells in sheets.items():
+        cells = cells.fillna("").map(str)
+        cells = cells[cells.map(str.strip).ne("").any(axis=1)]
+        for at, header in enumerate(cells.head(HEADER_WITHIN).values.tolist()):
+            if sheet in (None, name) and plain(column) in map(plain, header):
+                found[name] = cells.iloc[at + 1 :].set_axis(header, axis=1)
+                break
+    if not found:
+        raise ValueError(f"{path} has no column {column!r}. Name the tickets' with --column.")
+    if len(found) > 1:
+        raise ValueError(f"{path} has tickets in {', '.join(found)}. Choose one with --sheet.")
+    (table,) = found.values()
+    names = [plain(name) for name in table.columns]
     if names.count(plain(column)) > 1:
         raise ValueError(f"{path} has two columns named {column!r}.")
-
-    def fitted(row: list[str]) -> list[str]:
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise ValueError(
-                f"This row of {path} has more cells than the header. Quote its text: {row}"
-            )
-        return (row + [""] * len(header))[: len(header)]
-
-    return header, names.index(plain(column)), map(fitted, rows)
+    return table, names.index(plain(column))
 
 
 def as_text(cell: str) -> str:
@@ -110,16 +129,15 @@ def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
         details = ai.extract(text, Details)
         return [team, details.order_id or "", details.product or ""]
 
-    header, at, rows = read_table(args.input, args.column, args.encoding)
-    total = sum(1 for _ in rows)  # a bad row is found before anything is paid for
-    rows, again = itertools.tee(read_table(args.input, args.column, args.encoding)[2])
+    table, at = read_table(args.input, args.column, args.encoding, args.sheet)
+    header, rows = list(table.columns), table.values.tolist()
     partial, failed = args.output.with_name(f"{args.output.name}.partial"), 0
     with (
         partial.open("w", encoding="utf-8-sig", newline="") as file,
         ai.budget(calls=args.max_calls, cost=args.max_cost, prices=args.prices) as budget,
         ai.map(
             triage,
-            (row[at].strip() for row in again),
+            [row[at].strip() for row in rows],
             args.limit,
             job=args.job or args.input.name,
             return_exceptions=True,
@@ -136,7 +154,7 @@ def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
             added = ["", "", "", str(result)] if isinstance(result, Exception) else [*result, ""]
             writer.writerow(map(as_text, row + added))
     partial.replace(args.output)
-    print(f"{total} tickets, {failed} failed\n{budget}", file=sys.stderr)
+    print(f"{len(rows)} tickets, {failed} failed\n{budget}", file=sys.stderr)
     return failed
 
 
@@ -147,7 +165,8 @@ def main() -> None:
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--column", default="text")
-    parser.add_argument("--encoding")
+    parser.add_argument("--encoding", help="needed unless it is UTF-8 or has a byte-order mark")
+    parser.add_argument("--sheet")
     parser.add_argument("--model", default="gpt-4o-mini")
     parser.add_argument("--base-url")
     parser.add_argument("--max-cost", type=float, help="for the whole job, over all its runs")

@@ -1,10 +1,12 @@
 """The examples, over real sockets, with a stand-in for the provider."""
 
 import csv
+import re
 import subprocess
 import sys
 
 import httpx2
+import pandas as pd
 import pytest
 from support import ROOT, both, free_port, listening
 from test_durable import until
@@ -63,7 +65,7 @@ TABLE = 'id,text\n1,"我的账号无法登录，重置密码也没有用, 请尽
 @pytest.mark.parametrize(
     "saved",
     [
-        *(TABLE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "gb18030")),
+        *(TABLE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")),
         TABLE.replace('"\n', '"\r\n\r\n,\r\n').encode(),
         (
             "Tickets of May\n\n" + TABLE.replace("id,text", "ID; ＴＥＸＴ ").replace(',"', ';"')
@@ -75,21 +77,63 @@ def test_triage_reads_files_as_people_save_them(tmp_path, saved):
     import triage
 
     (tmp_path / "in.csv").write_bytes(saved)
-    _, at, rows = triage.read_table(tmp_path / "in.csv", "text", None)
-    assert (at, list(rows)) == (1, list(csv.reader(TABLE.splitlines(keepends=True)))[1:])
+    table, at = triage.read_table(tmp_path / "in.csv", "text", None)
+    assert (at, table.values.tolist()) == (1, list(csv.reader(TABLE.splitlines(keepends=True)))[1:])
 
 
-def test_triage_garbles_no_text_and_quotes_no_number(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("환불해 주세요", "cp949"), ("très déçu", "cp1252"), ("请退款", "gb18030")],
+)
+def test_no_encoding_is_guessed(tmp_path, text, encoding):
+    import rag
     import triage
 
-    def read(text, encoding):
-        (tmp_path / "in.csv").write_text(f"id,text\n1,{text}\n", encoding)
-        return next(triage.read_table(tmp_path / "in.csv", "text", None)[2])[1]
+    (path := tmp_path / "in.txt").write_text(f"text\n\n{text}\n", encoding)
+    (tmp_path / "other.md").write_text(text, "utf-8")
+    with pytest.raises(ValueError, match=r"in\.txt.*--encoding"):
+        triage.read_table(path, "text")
+    with pytest.raises(ValueError, match=r"in\.txt.*--encoding"):
+        rag.read_passages(tmp_path)
+    assert triage.read_table(path, "text", encoding)[0].values.tolist() == [[text]]
+    assert [each.text for each in rag.read_passages(tmp_path, encoding)] == ["text", text, text]
 
-    french = "Ma commande n’est pas arrivée et je suis très déçu"
-    assert read(french, "cp1252") == french
-    with pytest.raises(ValueError, match="--encoding"):
-        read("Zamówienie nie dotarło i proszę o zwrot pieniędzy", "cp1250")
+
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # of calamine, to pandas
+def test_triage_reads_excel_and_json_lines_as_text(tmp_path):
+    import triage
+
+    rows = [["007", "NA"], ["", "退款"], ["9007199254740993", ""]]
+    (tmp_path / "in.jsonl").write_text(
+        '{"id": "007", "text": "NA"}\n{"text": "退款"}\n\n{"id": 9007199254740993, "text": null}',
+        "utf-8",
+    )
+    with pd.ExcelWriter(tmp_path / "in.xlsx") as book:
+        for name, part in {"May": rows, "June": rows[:1]}.items():
+            table = pd.DataFrame(part, columns=["id", "text"])
+            table.to_excel(book, sheet_name=name, index=False, startrow=2)
+    assert triage.read_table(tmp_path / "in.jsonl", "text")[0].values.tolist() == rows
+    assert triage.read_table(tmp_path / "in.xlsx", "text", sheet="May")[0].values.tolist() == rows
+    with pytest.raises(ValueError, match=r"May, June.*--sheet"):
+        triage.read_table(tmp_path / "in.xlsx", "text")
+
+
+def test_rag_names_what_it_skips_and_knows_a_comment_from_a_heading(tmp_path, capsys):
+    import rag
+
+    (tmp_path / "a.md").write_text("# Setup\n```sh\n# as root\nmake\n```\n\nThen restart.")
+    for name in ("b.pdf", "c.txt", ".DS_Store"):
+        (tmp_path / name).touch()
+    assert [each.text for each in rag.read_passages(tmp_path)] == [
+        "Setup: ```sh # as root make ```",
+        "Setup: Then restart.",
+    ]
+    assert re.findall("Skipped '(.*)'", capsys.readouterr().err) == ["b.pdf", "c.txt"]
+
+
+def test_triage_quotes_a_formula_but_no_number():
+    import triage
+
     assert [triage.as_text(cell) for cell in ("-19.99", "-1+A1")] == ["-19.99", "'-1+A1"]
 
 
@@ -97,7 +141,7 @@ def test_triage_garbles_no_text_and_quotes_no_number(tmp_path):
     ("text", "reason"),
     [
         ("id,body\n1,x", "no column"),
-        ("id,text\n1,a,b", "more cells"),
+        ("id,text\n1,a,b", "line 2"),
         ('id,text\n1,"open\n2,x', "quotes"),
         ("text,Text\na,b", "two columns"),
     ],
@@ -107,7 +151,7 @@ def test_triage_names_what_is_wrong_with_a_file(tmp_path, text, reason):
 
     (tmp_path / "in.csv").write_text(text)
     with pytest.raises(ValueError, match=reason):
-        list(triage.read_table(tmp_path / "in.csv", "text", None)[2])
+        triage.read_table(tmp_path / "in.csv", "text")
 
 
 def test_rag_does_not_present_a_failed_draft_as_checked(tmp_path):
