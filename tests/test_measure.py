@@ -190,7 +190,7 @@ def test_spellings_that_may_differ_in_meaning_stay_apart():
 )
 def test_a_frame_gives_its_rows(frame):
     report = ail.Runtime(ScriptedAgent()).measure(
-        lambda row: row["team"], frame({"text": TEXTS, "team": TEAMS}), pd.Series(TEAMS)
+        lambda row: row.team, frame({"text": TEXTS, "team": TEAMS}), pd.Series(TEAMS)
     )
     assert (report.accuracy, report.items[1].input) == (1, {"text": TEXTS[1], "team": TEAMS[1]})
 

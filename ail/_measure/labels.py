@@ -13,6 +13,7 @@ from enum import Enum
 from itertools import islice
 from typing import Any
 
+from ail._blocks.rows import items_of
 from ail._data.errors import ConfigError
 from ail._data.messages import Attachment
 from ail._data.proxy import resolved
@@ -41,16 +42,14 @@ def labelled(inputs: Iterable[Any], labels: Iterable[Any]) -> tuple[list[Any], l
 
 
 def _listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping | set | frozenset) or not isinstance(
-        values, Iterable
-    ):
+    values = items_of(values)
+    is_unordered = isinstance(values, Mapping | set | frozenset)
+    if is_unordered or isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise ConfigError(
             f"`{name}` must be a list, an iterator, a series or a frame, "
             f"not {type(values).__name__}."
         )
-    if hasattr(values, "reset_index"):
-        values = values.reset_index(drop=True)
-    return list(whole(values) if hasattr(values, "columns") else values)
+    return list(values)
 
 
 def plain(value: object, within: tuple[int, ...] = ()) -> Any:
