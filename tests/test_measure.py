@@ -7,6 +7,7 @@ import random
 import unicodedata
 from datetime import date
 from decimal import Decimal
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import anyio
@@ -217,7 +218,8 @@ class Order(pydantic.BaseModel):
 
 
 @pytest.mark.parametrize(
-    "kind", [Order, ail.Record, dataclasses.make_dataclass("Order", ["items", "level"])]
+    "kind",
+    [Order, ail.Record, SimpleNamespace, dataclasses.make_dataclass("Order", ["items", "level"])],
 )
 def test_records_are_scored_by_field(kind):
     results = [kind(items=n, level=v) for n, v in [(1, Level.LOW), (2, None), (3, Level.LOW)]]
