@@ -143,7 +143,9 @@ def matched(
 
 def _field(record: Any, name: str, folded: str, is_alone: bool) -> Any:
     if not isinstance(record, dict):
-        return record if is_alone else getattr(record, "__dict__", {}).get(name)
+        if is_alone and (isinstance(record, Enum) or not hasattr(record, "__dict__")):
+            return record
+        record = getattr(record, "__dict__", {})
     if name in record:
         return record[name]
     return next((record[each] for each in record if _folded(each) == folded), None)
