@@ -74,6 +74,13 @@ def csv_from_header(text: str, column: str) -> pd.DataFrame:
     return pd.DataFrame()
 
 
+def record_of(line: str, where: str) -> dict[str, object]:
+    with suppress(json.JSONDecodeError):
+        if isinstance(record := json.loads(line), dict):
+            return record
+    raise ValueError(f"{where} is not a JSON object. JSON Lines has a whole one on each line.")
+
+
 def sheets_of(path: Path, column: str, encoding: str | None) -> dict[str, pd.DataFrame]:
     """Each table in the file, with its header among its rows."""
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
@@ -81,7 +88,8 @@ def sheets_of(path: Path, column: str, encoding: str | None) -> dict[str, pd.Dat
     text = text_of(path, encoding)
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         # read_json would round long ids in a column that has a gap.
-        records = [json.loads(line) for line in io.StringIO(text, newline="") if line.strip()]
+        lines = enumerate(io.StringIO(text, newline=""), 1)
+        records = [record_of(line, f"{path}, line {n}") for n, line in lines if line.strip()]
         return {"": pd.DataFrame(records, dtype=object).T.reset_index().T}
     return {"": csv_from_header(text, column)}
 
@@ -92,7 +100,7 @@ def read_table(
     """The rows under the header that has `column`, all as text, and that column's place."""
     try:
         sheets = sheets_of(path, column, encoding)
-    except (pd.errors.ParserError, csv.Error, json.JSONDecodeError, CalamineError) as error:
+    except (pd.errors.ParserError, csv.Error, CalamineError) as error:
         raise ValueError(f"{path} cannot be read: {error}. Check its quotes and cells.") from None
     found = {}
     for name, cells in sheets.items():

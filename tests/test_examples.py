@@ -116,6 +116,9 @@ def test_triage_reads_excel_and_json_lines_as_text(tmp_path):
     assert triage.read_table(tmp_path / "in.xlsx", "text", sheet="May")[0].values.tolist() == rows
     with pytest.raises(ValueError, match=r"May, June.*--sheet"):
         triage.read_table(tmp_path / "in.xlsx", "text")
+    (tmp_path / "in.jsonl").write_text('{"text": "a"}\n\n{"text": "b",}')
+    with pytest.raises(ValueError, match="line 3"):
+        triage.read_table(tmp_path / "in.jsonl", "text")
 
 
 def test_rag_names_what_it_skips_and_knows_a_comment_from_a_heading(tmp_path, capsys):
