@@ -131,7 +131,7 @@ def test_a_call_on_nothing_but_a_missing_value_is_refused(missing):
     ai = ail.Runtime(agent)
     for verb in (ai.ask, ai.judge, ai.plan, ai.act, ai.stream):
         with pytest.raises(ail.ConfigError, match=r"\{text\} is missing"):
-            verb("About {text}", text=missing)
+            list(ai.map(lambda row: verb("About {text}", text=row["text"]), [{"text": missing}]))  # noqa: B023
     for call in (
         lambda x: ai.pick("{text}", ["a", "b"], text=x),
         lambda x: ai.ask(x),
@@ -145,6 +145,15 @@ def test_a_call_on_nothing_but_a_missing_value_is_refused(missing):
             with pytest.raises(ail.ConfigError, match="is missing"):
                 list(ai.map(call, items))
     assert agent.sent == []
+
+
+def test_none_is_an_ordinary_value_where_no_item_is_missing():
+    ai = ail.Runtime(Replies(lambda message: message.splitlines()[-1]))
+    assert list(ai.map(lambda _: ai.ask("Feedback: {x}", x=None), "a".split())) == [
+        "user: Feedback: null"
+    ]
+    with pytest.raises(ail.ConfigError, match="is missing"):
+        ai.ask("{x}", x=float("nan"))
 
 
 @pytest.mark.parametrize("missing", MISSING)

@@ -128,6 +128,8 @@ class Work:
         )
         if is_missing(item):
             MISSING_ITEM.set(str(item))
+        elif isinstance(item, dict) and any(map(is_missing, dict.values(item))):
+            MISSING_ITEM.set("")
         try:
             check_deadline()
             with ActiveSpan("block", f"item {index}"):

@@ -19,8 +19,9 @@ from ail._data.wording import FILE_MARK, IN_FORCE, PLACEHOLDER, say, substitute
 from ail._text.tables import cells, is_missing, library_of, text_of, whole
 
 OMITTED: Any = object()
-# While a map works on a missing item: the word that an f-string would make of it.
-MISSING_ITEM = ContextVar("ail.missing_item", default="")
+# While a map works on a missing item: the word that an f-string would make of it. It is
+# empty for a row with a missing cell, since another cell may hold that word.
+MISSING_ITEM: ContextVar[str | None] = ContextVar("ail.missing_item", default=None)
 
 
 class Text(NamedTuple):
@@ -69,18 +70,22 @@ def instruction(
             "drop the keyword. Options such as `model` and `votes` belong to ai.context()."
         )
     if not has_data and all(map(is_missing, values.values())):
-        _require(None, "The value of " + " and ".join(f"{{{key}}}" for key in values))
+        names = " and ".join(f"{{{key}}}" for key in values)
+        _require(next(iter(values.values())), f"The value of {names}")
     attachments: list[Attachment] = []
     texts = {key: _inline(render(value, attachments)) for key, value in values.items()}
     return Text(substitute(template, texts), tuple(attachments), template, texts)
 
 
 def _require(value: object, name: str) -> None:
-    """Refuse a missing value, and a text into which the missing item of a map has been written."""
+    """Refuse a missing value, and a text into which the missing item of a map has been written.
+
+    Where no map works on anything missing, None is an ordinary value, such as no feedback yet.
+    """
     if (item := MISSING_ITEM.get()) and isinstance(value, str):
         if re.search(rf"(?<![A-Za-z]){item}(?![A-Za-z])", value):
             value, name = None, f"The item that was written into {name.lower()} as {item}"
-    if is_missing(value):
+    if is_missing(value) and (value is not None or MISSING_ITEM.get() is not None):
         raise ConfigError(
             f"{name} is missing (None, NaN, NA or NaT), so the model could only guess. "
             "Skip such items, or fill them in."
