@@ -27,6 +27,7 @@ from ail._question import Question
 from ail._runtime.api import AsyncAgentView, AsyncContext, AsyncConversation, AsyncRuntime
 from ail._runtime.skills import AsyncRuns
 from ail._runtime.stored import AsyncArchive, AsyncInbox
+from ail._text.quotes import quoted
 from ail._text.schema import sorted_by_model as sorted
 from ail._tools.mcp import MCPServer
 from ail._tools.tools import Tool, Toolbox
@@ -127,5 +128,6 @@ __all__ = [
     "WaitingError",
     "agents",
     "errors",
+    "quoted",
     "sorted",
 ]

@@ -41,6 +41,7 @@ CHINESE = {
     "plan_format": "返回带编号的步骤列表，每行一步，不要解释。",
     "plan_json_format": '只返回 {"steps": ["<步骤>", ...]}。如果给不出计划，就让列表为空。',
     "extract_format": "只返回符合目标结构的合法 JSON 对象，不要加任何排版标记。",
+    "quote_format": '标有 "quoted" 的字符串必须逐字摘自原文。',
     "sort_format": "只返回一个 JSON 数组，按排好的顺序列出各项编号，每个编号恰好一次。",
     "grade_format": "只回答一个数字，从 0（完全不符合）到 4（完全符合）。",
     "validate_format": "第一行：pass 或 fail\n第二行：用一句话说明理由（fail 时必填）",
@@ -57,6 +58,17 @@ CHINESE = {
     "score_slot": "<0.0 到 1.0 之间的分数>",
     "brief_slot": "<简述>",
     "extract_task": "提取目标结构所描述的数据。",
+    "part_task": (
+        "原文是一篇长文的一部分，开头附有它所属的标题。只给出这一部分写明的内容：没有的字段，"
+        "或要看全文才能确定的字段，填 null；没有条目则给空列表。按原文顺序列出每个条目，"
+        "重复的也要列出，但被截断而缺少必填字段的条目不要列。"
+    ),
+    "evidence_task": "现在只给出表明{field}为 {value} 的那句话；没有则给 null。",
+    "settle_task": (
+        "同一篇文本的不同部分对{field}给出了不同的值。上面按原文顺序编号列出了各个值及其出处。"
+        "现在只给出这些段落表明正确的那个值（例如更正后的值）的编号；无法确定则给 null。"
+    ),
+    "clipped": "{start}……（另有 {count} 个字符）",
     "sort_task": "给各项排序，最重要的在前。",
     "eval_task": "整体质量",
     "memory_task": "按与下面这个查询的相关程度给各项排序，最相关的在前：{query}",
@@ -146,6 +158,7 @@ CHINESE = {
     "why_tag_missing": "{path}缺少表明其类别的字段 `{name}`",
     "why_field_twice": "`{name}` 出现了两次",
     "why_no_such_field": "`{name}` 不在字段 {fields} 之中",
+    "why_not_quoted": "{path}必须逐字摘自原文，而原文中没有 {value}",
     "why_invalid": "校验未通过（{problems}）",
     "why_no_action": '必须有 "tool" 和 "args"，或者有 "answer"',
     "why_many_actions": "只能包含一次工具调用或一个回答",
@@ -177,6 +190,7 @@ CHINESE = {
     "small_answer": "答案：",
     "small_extract": "{hint}\n以 JSON 提取：{fields}\n\n文本：“{data}”",
     "small_copy": "文本：“{data}”\n\n{hint}\n照抄文本中给出以下各项的原话，写成 JSON：{fields}",
+    "small_quoted": "逐字摘录",
     "small_or": "或",
     "small_any_names": "文本中的每个名称及其值",
     "small_which_tool": "这个请求应该用哪个工具？{task}",

@@ -27,7 +27,7 @@ def test_the_export_lists():
         Record Retry Run Runs Runtime Snapshot Span Spend StoreError Stream Timeout
         TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI
         Uncached ValidationError WaitingError
-        Comparison Measured Report agents errors sorted""".split()
+        Comparison Measured Report agents errors quoted sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
         assert {n for n in vars(module) if n[0].isalpha()} - {"testing"} <= set(module.__all__)

@@ -54,6 +54,7 @@ _ENGLISH = {
         'Return only {"steps": ["<step>", ...]}. If you can give no plan, leave it empty.'
     ),
     "extract_format": "Return only a valid JSON object matching the schema. Raw JSON, no markdown.",
+    "quote_format": 'Copy each string that is marked "quoted" from the text, word for word.',
     "sort_format": (
         "Return only a JSON array of the item numbers in sorted order, each exactly once."
     ),
@@ -81,6 +82,22 @@ _ENGLISH = {
     "memory_task": (
         "Sort the items by how relevant they are to this query, the most relevant first: {query}"
     ),
+    # What is added to the task where a text is too long for one call.
+    "part_task": (
+        "The text is one part of a longer one, after the headings that it stands under. Give only "
+        "what this part states: null for a field that it lacks or that only the whole could tell, "
+        "and an empty list if it has no items. List every item in the order of the text, repeated "
+        "ones too, but leave out one that is cut off so that it lacks a required field."
+    ),
+    "evidence_task": (
+        "For now, give only the sentence that shows {field} to be {value}, or null if none does."
+    ),
+    "settle_task": (
+        "Parts of one text gave different values for {field}. Each is numbered above with its "
+        "passage, in the order of the text. For now, give only the number of the value that the "
+        "passages show to be right, as a correction does. If they leave it open, give null."
+    ),
+    "clipped": "{start}... ({count} more characters)",
     # What stands for a file, for data left out, and for a turn with no text.
     "attachment": "(attachment {number})",
     "blank": "N/A",
@@ -175,6 +192,7 @@ _ENGLISH = {
     "why_tag_missing": "{path} lacks the field `{name}`, which says what it is",
     "why_field_twice": "it gives `{name}` twice",
     "why_no_such_field": "`{name}` is none of the fields {fields}",
+    "why_not_quoted": "{path} must be copied word for word, and {value} is not in the text",
     "why_invalid": "{problems}",
     # For a tool call.
     "why_no_action": 'it needs either "tool" and "args", or "answer"',
@@ -214,6 +232,7 @@ _ENGLISH = {
     "small_copy": (
         'Text: "{data}"\n\n{hint}\nCopy the words of the text that give these, as JSON: {fields}'
     ),
+    "small_quoted": "word for word",
     "small_or": " or ",
     "small_any_names": "each name in the text, with its value",
     "small_which_tool": "Which tool should be used for this request? {task}",

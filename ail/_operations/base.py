@@ -44,6 +44,9 @@ class Operation(Generic[T]):
     async def perform(self, context: "OperationContext") -> T:
         raise NotImplementedError
 
+    def check_cut_off(self, reply: Reply) -> None:
+        """Raise if asking for a briefer reply is no remedy for this one, which was cut off."""
+
 
 class OperationContext:
     """One operation's view of a conversation. Nothing is recorded until the operation succeeds."""
@@ -179,6 +182,7 @@ class OperationContext:
             reply, first = first or await self.send(request), None
             try:
                 if reply.finish == "length":
+                    self.operation.check_cut_off(reply)
                     raise UnreadableError("why_cut_off")
                 result = reader(reply)
             except UnreadableError as error:

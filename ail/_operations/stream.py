@@ -16,6 +16,7 @@ from ail._operations.extract import output_sections
 from ail._operations.pieces import AnswerPieces, GrowingValue, cut_stream_error
 from ail._operations.run import perform
 from ail._operations.tool_stream import tool_stream
+from ail._text.conform import Source
 from ail._text.prompts import render
 from ail._text.schema import target_of
 from ail._text.text import (
@@ -81,7 +82,7 @@ class ObjectStream(TextStream):
         first = await context.send(request, AnswerPieces(GrowingValue(target, self.put).feed).feed)
 
         def read(reply: Reply) -> Any:
-            return read_typed(reply.text, target, as_object=constrained)
+            return read_typed(reply.text, target, Source("", self.prompt), constrained)
 
         value = await context.read(request, read, first)
         self.put(value)

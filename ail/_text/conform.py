@@ -15,6 +15,7 @@ from ail._data.patterns import regex
 from ail._data.wording import say
 from ail._text.loose_json import Number, find_json, find_tuple, read_number
 from ail._text.phrases import BOOLEANS, CURRENCY, NULL_TEXT, NULL_WORDS
+from ail._text.quotes import Quotable
 from ail._text.text import half_width
 
 NUMERAL = regex(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
@@ -44,10 +45,18 @@ class MemberName(str):
 
 
 class Source:
-    """The text that a value was taken from, which settles what the reply alone leaves open."""
+    """The text that a value was taken from, which settles what the reply alone leaves open.
 
-    def __init__(self, text: str = "") -> None:
+    `document` is what quotations must come from and validators are given, if that is another text.
+    """
+
+    def __init__(self, text: str = "", document: str | None = None) -> None:
         self.text = text
+        self.document = text if document is None else document
+
+    @cached_property
+    def quotable(self) -> Quotable:
+        return Quotable(self.document)
 
     @cached_property
     def null_words(self) -> set[str]:
@@ -96,10 +105,16 @@ def conform(value: Any, schema: Any, root: JSONSchema, source: Source, path: str
         return _fields(value, schema, root, source, path)
     if kind == "array" and type(value) is list:
         first, rest = schema.get("prefixItems", ()), schema.get("items")
-        return [
+        items = [
             conform(item, first[index] if index < len(first) else rest, root, source, path)
             for index, item in enumerate(value)
         ]
+        return tuple(items) if first else items
+    if schema.get("quoted") is True:
+        value = _scalar(value, "string", None, source, path)
+        if (words := source.quotable.find(value)) is None:
+            raise UnreadableError("why_not_quoted", path=path, value=repr(value[:200]))
+        return words
     return value if kind is None else _scalar(value, kind, schema.get("format"), source, path)
 
 

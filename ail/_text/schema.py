@@ -38,25 +38,45 @@ def sorted_by_model(item: object, /) -> Sorted[Any]:
     return Sorted(item)
 
 
+def invalid(problems: list[Any]) -> UnreadableError:
+    """The reason to give a model for pydantic's errors."""
+    reasons = (f"{'.'.join(map(str, p['loc'])) or 'value'}: {p['msg']}" for p in problems[:5])
+    return UnreadableError("why_invalid", problems="; ".join(reasons))
+
+
+def _as_data(text: str, context: object) -> Any:
+    return json.loads(text)
+
+
 class OutputSchema:
     """A type that a model is asked for: its schema, and how to build a value of it."""
 
-    def __init__(self, schema: JSONSchema, validate: Callable[[str], Any]) -> None:
+    def __init__(self, schema: JSONSchema, validate: Callable[..., Any] = _as_data) -> None:
         self.schema = schema
         self.is_wrapped = resolve(schema, schema).get("type") != "object"
-        self._validate = validate
+        self.validate = validate  # takes JSON text, and `context=`
 
     def build(self, data: Any, source: Source | None = None) -> Any:
         """A value from parsed JSON. Raises UnreadableError with the reason if it does not fit."""
+        source = source or Source()
+        fitted = conform(data, self.schema, self.schema, source, say("whole_value"))
+        return self.validated(fitted, source.document)
+
+    def validated(self, data: Any, document: str) -> Any:
         from pydantic_core import ValidationError
 
-        fitted = conform(data, self.schema, self.schema, source or Source(), say("whole_value"))
         try:
-            return self._validate(json.dumps(fitted))
+            return self.validate(json.dumps(data), context={"source": document})
         except ValidationError as error:
-            problems = error.errors(include_url=False, include_input=False)[:5]
-            reasons = (f"{'.'.join(map(str, p['loc'])) or 'value'}: {p['msg']}" for p in problems)
-            raise UnreadableError("why_invalid", problems="; ".join(reasons)) from None
+            raise invalid(error.errors(include_url=False, include_input=False)) from None
+
+    @functools.cached_property
+    def has_quotes(self) -> bool:
+        return '"quoted": true' in self.text
+
+    @functools.cached_property
+    def has_lists(self) -> bool:
+        return '"type": "array"' in self.text
 
     @functools.cached_property
     def text(self) -> str:
@@ -65,7 +85,7 @@ class OutputSchema:
     @functools.cached_property
     def as_data(self) -> "OutputSchema":
         """The same schema, whose values are left as JSON data."""
-        return OutputSchema(self.schema, json.loads)
+        return OutputSchema(self.schema)
 
     @functools.cached_property
     def as_object(self) -> JSONSchema:

@@ -32,14 +32,19 @@ _BULLET_LINE = regex(r"(?:[-*•]|\d{1,3}[.)]) ++([^\[].*)")
 
 
 def read_typed(
-    reply: str, target: OutputSchema, source: str = "", as_object: bool = False, wary: bool = False
+    reply: str,
+    target: OutputSchema,
+    said: str | Source = "",
+    as_object: bool = False,
+    wary: bool = False,
 ) -> Any:
     """The one value of the target's type in a reply.
 
-    `source` is the text it was taken from. `as_object` says that `target.as_object` was asked for.
+    `said` is the text it was taken from. `as_object` says that `target.as_object` was asked for.
     If `wary`, a reply is refused for a doubt that asking once more may settle.
     """
-    origin, text = Source(source), after_opening_reasoning(reply)
+    origin = Source(said) if isinstance(said, str) else said
+    source, text = origin.text, after_opening_reasoning(reply)
     options = branches(resolve(target.schema, target.schema), target.schema)
     arrays = [each for each in options if each.get("type") == "array"]
     if not _OPENS_WITH_JSON.match(text) and not ANY_TAG.search(text):

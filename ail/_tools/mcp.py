@@ -208,7 +208,7 @@ class _RemoteTool(Tool):
     def listing(self) -> str:
         return f"{self.name}\n{self.description}\n{say('tool_arguments', schema=self.target.text)}"
 
-    def _validated(self, text: str) -> Any:
+    def _validated(self, text: str, context: object) -> Any:
         import jsonschema
         import referencing
 

@@ -40,7 +40,7 @@ async def by_copying(context: OperationContext, query: Extraction) -> Answer[Any
         data = fields.sifted(values[0]) if fields else values[0]
         if wrap and list(data) != ["value"]:
             raise UnreadableError("why_unwrapped")
-        return target.build(data["value"] if wrap else data, Source(source))
+        return target.build(data["value"] if wrap else data, Source(source, query.document))
 
     wanted = _outline({name: whole["properties"][name] for name in schema["properties"]}, whole)
     # Optional fields are kept only if they are found in the source, so they must be its own words.
@@ -57,6 +57,7 @@ def _outline(fields: JSONSchema, root: JSONSchema, levels: int = OUTLINED_LEVELS
         for option in branches(resolve(field, root), root):
             option = resolve(option.get("items", option), root)
             notes.append(say("small_or").join(map(str, option.get("enum", ()))))
+            notes.append(option.get("quoted") and say("small_quoted"))
             if option.get("type") == "object" and "properties" not in option:
                 notes.append(say("small_any_names"))
             if levels > 1:
