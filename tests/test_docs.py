@@ -59,6 +59,7 @@ SCRIPTS = {
         "ask": "It was broken.",
     },
     "tables": {
+        "extract": [[{"party": "Supplier", "evidence": "shall deliver within 30 days"}]],
         "ask": "Your refund",
         "pick": lambda call: "billing" if "charged" in call.prompt else "delivery",
     },
