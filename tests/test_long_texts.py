@@ -235,3 +235,10 @@ def test_what_splitting_cannot_help_is_refused_quickly(length, window, message, 
     with pytest.raises(ail.ContextOverflowError, match=message or "cannot help"):
         ail.Runtime(agent=agent).extract("x" * length, [ORDER])
     assert agent.failures == calls
+
+
+def test_a_part_is_never_told_to_be_briefer():
+    agent = Reader(window=10**9, longest=40)
+    with pytest.raises(ail.ParseError, match="list was cut off"):
+        ail.Runtime(agent=agent).extract(listing(400), [ORDER])
+    assert agent.failures == 2

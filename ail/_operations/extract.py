@@ -17,7 +17,7 @@ from ail._operations.queries import Query, offer
 from ail._operations.sort import Sort
 from ail._text.conform import Source
 from ail._text.phrases import NULL_TEXT
-from ail._text.prompts import Text, instruction, render, sections
+from ail._text.prompts import Text, instruction, render, sections, unfenced_data
 from ail._text.schema import OutputSchema, Sorted, target_of
 from ail._text.typed import read_typed
 
@@ -46,10 +46,11 @@ class Extract(Operation[Any]):
     name = "extract"
     role = "extract_role"
     prompt: str
+    is_part = False
 
     def __init__(self, text: object, target: OutputSchema, hint: Text, sorts: bool = False) -> None:
         files = list(hint.attachments)
-        self.document = render(text, files)
+        self.document = unfenced_data(text, files)
         if len(self.document) > MOST_CHARS:
             raise ContextOverflowError(
                 f"extract reads up to {MOST_CHARS:,} characters, and this text has "
@@ -68,7 +69,8 @@ class Extract(Operation[Any]):
     def check_cut_off(self, reply: Reply) -> None:
         # Told to be briefer, a model would leave items out.
         is_long_list = self.target.has_lists and "[" in reply.text
-        if is_long_list and self.can_split and len(self.document) >= 2 * SMALLEST_PART:
+        is_long_text = self.is_part or len(self.document) >= 2 * SMALLEST_PART
+        if is_long_list and is_long_text and self.can_split:
             raise CutOffError("The list was cut off at the length limit.", reply.text)
 
     async def perform(self, context: OperationContext) -> Any:
@@ -102,7 +104,7 @@ class Extract(Operation[Any]):
         task = f"{self.hint.text or say('extract_task')}\n{note}"
         step = Extract(passage, target, Text(task, self.hint.attachments))
         own = context.on_behalf_of(step)
-        own.advice = context.advice
+        own.advice, step.is_part = context.advice, True
         return await step._value(own, self.hint.text)
 
     async def _value(self, context: OperationContext, hint: str | None = None) -> Any:

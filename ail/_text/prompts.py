@@ -98,9 +98,13 @@ def _inline(text: str) -> str:
 
 def data(value: object, earlier: tuple[Attachment, ...] = ()) -> Text:
     """A value as a section's body, never a template. Its files are numbered after `earlier`."""
-    _require(value, "The text or content")
     attachments = list(earlier)
-    return Text(fenced(render(value, attachments)), tuple(attachments))
+    return Text(fenced(unfenced_data(value, attachments)), tuple(attachments))
+
+
+def unfenced_data(value: object, attachments: list[Attachment]) -> str:
+    _require(value, "The text or content")
+    return render(value, attachments)
 
 
 def render(value: object, attachments: list[Attachment] | None = None) -> str:
