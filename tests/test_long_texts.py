@@ -8,6 +8,7 @@ from typing import Annotated
 import anyio
 import pydantic
 import pytest
+from support import both
 
 import ail
 from ail.agents import ChatAgent, Reply
@@ -242,3 +243,52 @@ def test_a_part_is_never_told_to_be_briefer():
     with pytest.raises(ail.ParseError, match="list was cut off"):
         ail.Runtime(agent=agent).extract(listing(400), [ORDER])
     assert agent.failures == 2
+
+
+@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("needs", [all, any])
+def test_a_record_longer_than_the_overlap_is_kept_once(seed, needs):
+    def read(text, task):
+        found = re.findall(r"(?:Name: (\w+)\n)?(?:-\n)*(?:Phone: (\d+)\n)?", text + "\n")
+        return [{"name": n or None, "phone": p or None} for n, p in found if needs([n, p])]
+
+    rng = random.Random(seed)
+    text = "".join(
+        f"Name: p{rng.randrange(9**9)}\n"
+        + "-\n" * rng.choice([0, 100, 300, 340])
+        + f"Phone: {rng.randrange(9**9)}\n"
+        for _ in range(60)
+    )
+    ai = ail.Runtime(agent=Reader(read, rng.randrange(3_400, 4_400)))
+    assert ai.extract(text, [{"name": str | None, "phone": str | None}]) == read(text, "")
+
+
+class Stuck(Reader):
+    """It answers once, and then never."""
+
+    async def complete(self, request):
+        if self.prompts:
+            await anyio.sleep_forever()
+        return await super().complete(request)
+
+
+@both
+async def test_a_deadline_ends_all_the_parts():
+    ai = ail.AsyncRuntime(agent=Stuck())
+    async with ai.context() as chat:
+        with pytest.raises(ail.TimeoutError):
+            async with ai.timeout(0.3):
+                await chat.extract(listing(2_000), [ORDER])
+        assert not chat.history
+
+
+@both
+async def test_a_trace_shows_every_part_and_a_cache_keeps_it(tmp_path):
+    agent = Reader()
+    async with ail.AsyncRuntime(agent=agent, cache=tmp_path) as ai:
+        for is_rerun in (False, True):
+            with ai.trace() as trace:
+                assert len(await ai.extract(listing(600), [ORDER])) == 600
+            (whole,), (overflow, *parts) = trace.children, trace.calls
+            assert (whole.name, bool(whole.error), bool(overflow.error)) == ("extract", False, True)
+            assert [part.from_cache for part in parts] == [is_rerun] * len(agent.prompts)

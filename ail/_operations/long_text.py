@@ -15,7 +15,7 @@ from ail._data.wording import say
 from ail._operations.base import OperationContext
 from ail._operations.compact import size_of, summarise
 from ail._operations.windows import WINDOW_CHARS, numbered
-from ail._text.merging import PartSchema, Sightings, completed, merged
+from ail._text.merging import PartSchema, Sightings, completed, merged, shows_an_edge
 from ail._text.parts import Document, Span
 from ail._text.quotes import quoted
 from ail._text.schema import OutputSchema, target_of
@@ -62,12 +62,18 @@ class LongText:
     async def value(self, whole: OutputSchema) -> Any:
         target = PartSchema(whole, self.document.text)
         found = await self._parts(target)
+        seams: dict[Span, Any] = {}
+        if whole.has_lists:
+            await self._read_seams(target, found, seams)
+            bridges = await _in_waves(
+                partial(self._bridge, target, a, b)
+                for a, b in pairwise(sorted(found))
+                if not shows_an_edge(found[a], seams.get((b[0], a[1])), found[b])
+            )
+            found |= dict(filter(None, bridges))
+            await self._read_seams(target, found, seams)
         self._passages = spans = sorted(found)
-        seams = [(b[0], a[1]) for a, b in pairwise(spans)]
-        overlaps = await _in_waves(
-            partial(self._read, target, seam, whole.has_lists and bool(found[span]))
-            for seam, span in zip(seams, spans[1:], strict=True)
-        )
+        overlaps = [seams.get((b[0], a[1])) for a, b in pairwise(spans)]
         data = None
         for part, (span, overlap) in enumerate(zip(spans, [None, *overlaps], strict=True)):
             data = merged(data, overlap, found[span], part)
@@ -81,9 +87,29 @@ class LongText:
                 json.dumps(data, ensure_ascii=False),
             ) from None
 
-    async def _read(self, target: OutputSchema, span: Span, is_needed: bool = True) -> Any:
-        passage = self.document.passage(span)
-        return await self.ask(passage, target, say("part_task")) if is_needed else None
+    async def _read(self, target: OutputSchema, span: Span) -> Any:
+        return await self.ask(self.document.passage(span), target, say("part_task"))
+
+    async def _read_seams(
+        self, target: OutputSchema, found: dict[Span, Any], seams: dict[Span, Any]
+    ) -> None:
+        """Add to `seams` what each overlap of two parts holds when it is read alone."""
+        spans = [(b[0], a[1]) for a, b in pairwise(sorted(found)) if found[b]]
+        spans = [span for span in spans if span not in seams]
+        values = await _in_waves(partial(self._read, target, span) for span in spans)
+        seams.update(zip(spans, values, strict=True))
+
+    async def _bridge(self, target: OutputSchema, a: Span, b: Span) -> tuple[Span, Any] | None:
+        """One more part across the seam of two, if it holds anything."""
+        size = self.size
+        while span := self.document.across(a, b, size):
+            try:
+                value = await self._read(target, span)
+            except (ContextOverflowError, CutOffError):
+                size = size * 2 // 3
+            else:
+                return (span, value) if value else None
+        return None
 
     async def _parts(self, target: OutputSchema) -> dict[Span, Any]:
         async def attempt(span: Span) -> Any:

@@ -102,6 +102,15 @@ def merged(left: Any, seam: Any, right: Any, part: int) -> Any:
     return seen if seen and seen[-1][0] == right else Sightings([*seen, (right, part)])
 
 
+def shows_an_edge(left: Any, seam: Any, right: Any) -> bool:
+    """Whether an item starts or ends in an overlap. If none does, a long one may lie across it."""
+    if type(left) is type(seam) is type(right) is dict:
+        return any(shows_an_edge(left.get(n), v, right.get(n)) for n, v in seam.items())
+    if not (type(left) is type(seam) is type(right) is list):
+        return False
+    return len(seam) > 1 or (bool(seam) and left[-1:] == seam == right[:1])
+
+
 def _joined(left: list[Any], seam: list[Any], right: list[Any]) -> list[Any]:
     """Both lists, less one copy of each item of their overlap. So equal items are all kept.
 

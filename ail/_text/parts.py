@@ -49,6 +49,17 @@ class Document:
                 yield start, end
             end = last
 
+    def across(self, left: Span, right: Span, size: int) -> Span | None:
+        """A part of at most `size` around the overlap of two, unless it would be little wider."""
+        reach = (size - (left[1] - right[0])) // 2
+        if reach < max(size // 8, 1):
+            return None
+        start = max(right[0] - reach, left[0] + 1)
+        end = min(left[1] + reach, right[1])
+        if end < right[1]:
+            end = self._boundary(end - reach // 8, end)
+        return self._boundary(start, min(start + reach // 8, right[0] - 1)), end
+
     def _boundary(self, earliest: int, latest: int) -> int:
         for kind in _BOUNDARIES:
             if ends := [found.end() for found in kind.finditer(self.text, earliest, latest)]:
