@@ -132,6 +132,25 @@ def test_a_failure_is_never_served_again(path):
         assert [ai.judge("x"), ai.judge("x"), len(agent.sent)] == [True, True, 6]
 
 
+@both
+async def test_a_hook_that_asks_again_or_refuses_gets_a_new_reply(path):
+    async def twice(call, proceed):
+        return f"{(await proceed(call)).text}, {(await proceed(call)).text}"
+
+    async def guard(call, proceed):
+        if (reply := await proceed(call)).text == "reply 3":
+            raise PermissionError
+        return reply
+
+    async with ail.AsyncRuntime(counting(), cache=path) as ai:
+        with ai.around(twice):
+            assert [await ai.ask("x"), await ai.ask("x")] == ["reply 1, reply 2"] * 2
+        with ai.around(guard):
+            with pytest.raises(PermissionError):
+                await ai.ask("y")
+            assert [await ai.ask("y"), await ai.ask("y")] == ["reply 4"] * 2
+
+
 def test_a_refusal_is_not_kept(path):
     class Wary(ChatAgent):
         def complete(self, request):

@@ -32,6 +32,8 @@ class Call:
     # Gives what else tells it apart from a job's other calls.
     particulars: Callable[[], object] = field(default=list, repr=False)
     is_skill: bool = field(default=False, repr=False)
+    # How many replies each hook around it has asked for already.
+    repeats: tuple[int, ...] = field(default=(), repr=False)
 
     @property
     def user(self) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ail._calls.cache.layer import Served
 from ail._calls.call import Call, Handler
 from ail._concurrency.execution import (
     adopt,
@@ -21,7 +22,7 @@ from ail._concurrency.execution import (
 )
 from ail._concurrency.future import Future
 from ail._concurrency.iterators import END, Channel
-from ail._data.errors import CancelError, ConfigError
+from ail._data.errors import AgentError, BudgetError, CancelError, ConfigError
 from ail._data.messages import Reply
 from ail._scope import ScopeChange, SharedBlock, scope
 from ail.agents._base import Emit
@@ -97,17 +98,32 @@ async def _through(hooks: Sequence[Hook], last: Handler, call: Call) -> Any:
         "attempt": None,
     }
 
-    async def proceed(call: Call) -> Any:
-        with ScopeChange(**{name: getattr(now, name) for name in own}):
-            return await _through(hooks[1:], last, call)
+    served, asked, outer = Served(), 0, call.repeats
 
-    with ScopeChange(**own):
-        if hook.awaits:
-            result = await on_loop(hook.function, call, proceed)
-        else:
-            result = await _call_blocking(hook, call, proceed)
-        while inspect.iscoroutine(result):  # as from a `return proceed(call)` with no `await`
-            result = await on_loop(lambda: result)  # noqa: B023
+    async def proceed(call: Call) -> Any:
+        nonlocal asked
+        call = replace(call, repeats=(*outer, asked)) if isinstance(call, Call) else call
+        asked += 1
+        try:
+            with ScopeChange(served=(*now.served, served), **{n: getattr(now, n) for n in own}):
+                return await _through(hooks[1:], last, call)
+        except Exception:
+            asked -= 1  # so that a rerun finds the reply at its first try
+            raise
+
+    try:
+        with ScopeChange(**own):
+            if hook.awaits:
+                result = await on_loop(hook.function, call, proceed)
+            else:
+                result = await _call_blocking(hook, call, proceed)
+            while inspect.iscoroutine(result):  # as from a `return proceed(call)` with no `await`
+                result = await on_loop(lambda: result)  # noqa: B023
+    except Exception as error:
+        is_verdict = not isinstance(error, AgentError | BudgetError | CancelError | TimeoutError)
+        if is_verdict and call.kind == "model":
+            served.forget()  # the hook would fail on the same reply for ever
+        raise
     if call.kind == "tool" or isinstance(result, Reply):
         return result
     if not isinstance(result, str):

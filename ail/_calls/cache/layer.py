@@ -99,6 +99,7 @@ def _keys(call: Call, makeup: object) -> list[str]:
     repeats: list[int] = []
     while attempt is not None:
         repeats, attempt = [attempt.repeats, *repeats], attempt.outer
+    repeats += (-1, *call.repeats) if any(call.repeats) else ()
     rest = call.user, makeup, request.max_tokens, request.draw, any(repeats) and repeats
     forms = [request_to_data(request)]
     if request.choices and request.prefill is None:
