@@ -202,6 +202,36 @@ def test_a_job_takes_and_replays_the_values_of_numpy_and_pandas(tmp_path):
         assert json.dumps({"day": "2024-05-01T10:00:00", "n": None}) in agent.sent[-2]
 
 
+@dataclasses.dataclass
+class Sale:
+    count: int
+    day: pd.Timestamp
+    note: str = pd.NA
+
+
+@pytest.mark.parametrize(
+    "items_of",
+    [
+        lambda df: df.iterrows(),
+        lambda df: df.groupby("count"),
+        lambda df: [row for _, row in df.iterrows()],
+        lambda df: [Sale(count, DAY) for count in df["count"].to_numpy()],
+        lambda df: pl.Series([[count] for count in df["count"]]),
+    ],
+)
+def test_a_job_knows_an_item_by_the_tables_in_it(tmp_path, items_of):
+    df, ran = pd.DataFrame({"count": [1, 2, 3], "day": [DAY, pd.NaT, DAY]}), []
+    with ail.Runtime(Replies("ok"), store=tmp_path / "work.db") as ai:
+
+        @ai.tool
+        def ticket():
+            ran.append(1)
+            return len(ran)
+
+        assert list(ai.map(lambda _: ticket(), items_of(df[1:]), 1, job="j")) == [1, 2]
+        assert list(ai.map(lambda _: ticket(), items_of(df), 1, job="j")) == [3, 1, 2]
+
+
 def test_neither_library_is_imported():
     code = (
         "import sys, ail.testing; ai = ail.Runtime(ail.testing.ScriptedAgent(ask='a'));"

@@ -4,6 +4,7 @@ So a result is never stale, and nothing needs to guess whether code has changed.
 the same items, and whoever takes an item's lease first makes its calls. No process is in charge.
 """
 
+import dataclasses
 import itertools
 import json
 from typing import Any
@@ -20,10 +21,33 @@ from ail._scope import Position, ScopeChange, scope
 from ail._store.items import ItemLease, Items
 from ail._store.ledger import JobLedger
 from ail._store.store import Store
+from ail._text.tables import library_of, whole
 
 FIRST_POLL_SECONDS = 0.01
 LONGEST_POLL_SECONDS = 0.2
 SMALLEST_WINDOW = 256
+
+
+def _data_of(item: Any) -> Any:
+    """What an item is known by. It is never read back, so it need not come back as itself."""
+    try:
+        return codec.encode(item, zones=False)
+    except ConfigError:
+        kind = type(item)
+        if library_of(kind) in ("pandas", "polars", "numpy"):
+            return _data_of(whole(item))
+        if isinstance(item, list | tuple):
+            return list(map(_data_of, item))
+        if isinstance(item, dict):
+            return {str(name): _data_of(value) for name, value in dict.items(item)}
+        if dataclasses.is_dataclass(kind):
+            return _data_of({f.name: getattr(item, f.name) for f in dataclasses.fields(kind)})
+        if hasattr(kind, "model_fields"):
+            return _data_of(dict(item))
+        raise ConfigError(
+            f"A job knows an item by its data, and cannot read that of a {kind.__name__}. "
+            "Use plain data, rows, dataclasses or pydantic models."
+        ) from None
 
 
 class JobWork(Work):
@@ -50,7 +74,7 @@ class JobWork(Work):
             self._items.close()
 
     async def call(self, index: int, item: object) -> Any:
-        data = codec.encode(item, zones=False)
+        data = _data_of(item)
         name = self._items.name(codec.fingerprint(json.dumps(data, sort_keys=True)))
         former = self._items.name(codec.fingerprint(data)) if self._items.former_job else ""
         lease = ItemLease(self._items, name, former, self._user)
