@@ -5,7 +5,7 @@ import enum
 import json
 import random
 import unicodedata
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -165,6 +165,19 @@ class Level(enum.Enum):
         ([Decimal("19.90"), Decimal("0.3"), Decimal(2)], [19.9, 0.1 + 0.2, "2"]),
         ([date(2024, 1, n) for n in (1, 2, 1)], pd.to_datetime([f"2024-01-0{n}" for n in "121"])),
         ([{"a", "b"}, {"c"}, {"b"}], [["B", "a"], "c", ("b",)]),
+        ([["a", "b"], [], ["c"]], ['["a", "B"]', "[]", "['c']"]),
+        ([["a"], [], ["c"]], ["a", "none", "c"]),
+        (
+            [{"a": 1, "b": [2]}, {"a": None}, {"a": 3}],
+            ['{"a": 1, "b": "[2]"}', "{'a': None}", '{"a": 3}'],
+        ),
+        (["[1]", "[2]", "[1]"], ["[1] ", "[2]", "[1]"]),
+        ([0.1, 19.9, 0.1], pd.Series([0.1, 19.9, 0.1], dtype="float32")),
+        ([datetime(2024, 1, 1, n) for n in (9, 0, 9)], [f"2024-01-01 0{n}:00:00" for n in "909"]),
+        (
+            [date(2024, 1, n) for n in (1, 2, 1)],
+            np.array([f"2024-01-0{n}" for n in "121"], "M8[ns]"),
+        ),
         (["a", "b", "a"], pd.DataFrame({"team": list("aba")})),
     ],
 )
@@ -227,6 +240,11 @@ def test_records_are_scored_by_field(kind):
     report = measured([*results, ValueError()], labels)
     assert (scores(report), report.fields) == ([1, 1, 0, 0], {"items": 0.75, "Level": 0.5})
     assert '{"Level": 2} {"Level": 1}' in " ".join(str(report).split())
+
+
+def test_a_stream_that_is_not_read_is_refused():
+    with pytest.raises(ail.ConfigError, match="not read yet"):
+        measured([iter("a")], ["a"])
 
 
 def test_a_record_may_be_absent():

@@ -1,13 +1,16 @@
 """Reads inputs and labels, and tells when a label and a result are one thing spelt in two ways."""
 
+import ast
 import dataclasses
 import hashlib
+import json
 import math
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
@@ -20,6 +23,7 @@ from ail._data.proxy import resolved
 from ail._text.prompts import jsonable
 from ail._text.tables import library_of, whole
 
+_LISTS = (list, set, frozenset)
 _TRUTHS = {
     **dict.fromkeys("true yes y 1 1.0 是 对 真".split(), True),
     **dict.fromkeys("false no n 0 0.0 否 错 假".split(), False),
@@ -86,6 +90,8 @@ def _opened(value: Any) -> Any:
     if isinstance(value, float | Decimal):
         if not math.isfinite(value):
             return None if math.isnan(value) else str(value)
+        if _is_widened(float(value)):
+            value = float(f"{value:.6g}")
         return int(value) if value == int(value) else float(value)
     if isinstance(value, datetime) and value.isoformat().endswith("T00:00:00"):
         return value.date()  # as a frame holds dates
@@ -96,6 +102,12 @@ def _opened(value: Any) -> Any:
     if names := getattr(kind, "model_fields", None) or getattr(kind, "_fields", None):
         return {name: getattr(value, name) for name in names}
     return list(value) if isinstance(value, tuple) else value
+
+
+def _is_widened(number: float) -> bool:
+    """Whether it is what a float32 column makes of a short decimal: 0.10000000149011612 of 0.1."""
+    is_long = abs(number) < 1e6 and len(str(number)) > 12
+    return is_long and array("f", [float(f"{number:.6g}")])[0] == number
 
 
 def _folded(value: object) -> str:
@@ -112,6 +124,11 @@ def matched(
     tell them apart, or if the labels and the results both do.
     """
     values, count = [_opened(each) for each in (*labels, *results)], len(labels)
+    if any(isinstance(each, (dict, *_LISTS)) or _is_object(each) for each in values):
+        values = [_opened(_written(each)) if type(each) is str else each for each in values]
+    if any(isinstance(each, date) for each in values):
+        values = [_opened(_time(each)) if type(each) is str else each for each in values]
+    listed = {isinstance(each, _LISTS) for each in values[count:] if each is not None}
     if filled := [each for each in values[:count] if isinstance(each, dict)]:
         names = {_folded(name): name for each in filled for name in each}
         records: list[Any] = [{} for _ in values]
@@ -126,9 +143,9 @@ def matched(
                 records[at] if isinstance(v, dict) else rest[at] for at, v in enumerate(values)
             ]
         values = records
-    elif any(isinstance(each, list | set | frozenset) for each in values[:count]):
-        lists = [list(e) if isinstance(e, list | set | frozenset) else [e] for e in values]
-        lists = [[] if each is None else listed for each, listed in zip(values, lists, strict=True)]
+    elif listed == {True} or any(isinstance(each, _LISTS) for each in values[:count]):
+        lists = [list(e) if isinstance(e, _LISTS) else [e] for e in values]
+        lists = [[] if len(e) == 1 and _folded(e[0]) == "none" else e for e in lists]
         flat = [
             [member for each in part for member in each] for part in (lists[:count], lists[count:])
         ]
@@ -141,9 +158,29 @@ def matched(
     return values[:count], values[count:]
 
 
+def _is_object(value: object) -> bool:
+    return hasattr(value, "__dict__") and not isinstance(value, Enum | str)
+
+
+def _written(text: str) -> Any:
+    """The list or record that a cell holds as JSON or, as pandas saves it, as Python."""
+    if text.lstrip().startswith(("[", "{", "(")):
+        for read in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                if isinstance(value := read(text.strip()), (dict, tuple, *_LISTS)):
+                    return value
+    return text
+
+
+def _time(text: str) -> Any:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.strip())
+    return text
+
+
 def _field(record: Any, name: str, folded: str, is_alone: bool) -> Any:
     if not isinstance(record, dict):
-        if is_alone and (isinstance(record, Enum) or not hasattr(record, "__dict__")):
+        if is_alone and not _is_object(record):
             return record
         record = getattr(record, "__dict__", {})
     if name in record:

@@ -1,7 +1,7 @@
 """`measure`: maps a function over labelled inputs, and scores what it returns."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -81,6 +81,11 @@ class _Run:
 
     async def _score(self, result: object, label: object) -> float:
         if self.metric is None:
+            if isinstance(result, Iterator | AsyncIterator):
+                raise errors.ConfigError(
+                    f"The function returned a {type(result).__name__} that is not read yet, so it "
+                    "cannot be scored. Return its text, or a list."
+                )
             return 0.0
         score = plain(await invoke(self.metric, result, label, owner=self))
         if not (isinstance(score, int | float) and -1e-9 <= score <= 1 + 1e-9):
