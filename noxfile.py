@@ -229,3 +229,16 @@ def accuracy(session: nox.Session) -> None:
     with llama_server(session, MEASURED_MODEL, *TOOLS_TEMPLATE) as url:
         options = ("--base-url", url, "--environments", CACHE / "peers")
         session.run("python", "benchmarks/accuracy.py", *options, *session.posargs)
+
+
+@nox.session
+def decisions(session: nox.Session) -> None:
+    """Decisions beside a plain call, on llama.cpp. A first argument names the model."""
+    arguments = list(session.posargs)
+    model = arguments.pop(0) if arguments and arguments[0][0] != "-" else MEASURED_MODEL
+    session.install("-e", ".")
+    # A new folder unless --out names one, since saved results would hide a change to the code.
+    out = CACHE / "decisions" / f"{model.rpartition('/')[2]}-{time.strftime('%Y%m%d-%H%M%S')}"
+    with llama_server(session, model) as url:
+        options = ("--base-url", url, "--out", out)
+        session.run("python", "benchmarks/decisions.py", *options, *arguments)

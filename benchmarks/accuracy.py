@@ -28,6 +28,7 @@ from environments import ENVIRONMENTS, QUIET, install
 import ail
 from ail.testing import ScriptedAgent
 
+ROWS = ["ail-local", "ail", "instructor", "pydantic_ai", "dspy"]
 SLOT_HINT = "Extract the details that the message gives, in its own words. Use null for the others."
 PYTHON_TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "dict": dict}
 
@@ -47,12 +48,10 @@ def equals(expected: object) -> Callable[[Any], bool]:
     return lambda result: result == expected
 
 
-def judge_cases(
-    rows: list[Any], chosen: list[Any], rng: random.Random, true_share: float
-) -> Iterator[Case]:
+def judge_cases(rows: list[Any], chosen: list[Any], rng: random.Random) -> Iterator[Case]:
     labels = sorted({row["label"] for row in rows})
     for index, row in enumerate(chosen):
-        holds = index < true_share * len(chosen)
+        holds = index < len(chosen) / 2
         label = row["label"] if holds else rng.choice([x for x in labels if x != row["label"]])
         values = {"topic": label.replace("_", " ").lower(), "text": row["text"]}
         yield Case("judge", ('This message is about "{topic}": {text}', values), equals(holds))
@@ -141,10 +140,8 @@ def cases_for(task: str, args: argparse.Namespace) -> list[Case]:
         return []
     rng, rows = random.Random(args.seed), load(path)
     chosen = rng.sample(rows, min(args.items, len(rows)))
-    if task.startswith("judge"):
-        return list(
-            judge_cases(rows, chosen, rng, {"judge-rare": 0.1, "judge-common": 0.9}.get(task, 0.5))
-        )
+    if task == "judge":
+        return list(judge_cases(rows, chosen, rng))
     if task == "pick":
         return list(pick_cases(rows, chosen, rng))
     return list(extract_cases(rows, chosen) if task == "extract" else act_cases(chosen))
@@ -177,15 +174,12 @@ def main() -> None:
     parser.add_argument(
         "--rows",
         nargs="+",
-        default=["ail-local", "ail", "instructor", "pydantic_ai", "dspy"],
-        help="ail takes the suffixes -local, -fstring, -plain, -labels and -sure",
+        choices=ROWS,
+        default=ROWS,
+        help="ail-local runs the model in process",
     )
-    parser.add_argument(
-        "--tasks",
-        nargs="+",
-        default=["judge", "pick", "extract", "act"],
-        help="also judge-rare and judge-common, which are true 10%% and 90%% of the time",
-    )
+    tasks = ["judge", "pick", "extract", "act"]
+    parser.add_argument("--tasks", nargs="+", choices=tasks, default=tasks)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--base-url", default="http://127.0.0.1:8080/v1")
     parser.add_argument("--items", type=int, default=60)

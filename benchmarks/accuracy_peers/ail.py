@@ -1,7 +1,4 @@
-"""Variants: `local` runs in process, `fstring` hides the placeholders, `plain` turns off
-every feature, and `labels` leaves the probabilities of labels but not the scoring of whole texts.
-`sure` takes a claim as true only at a probability of 0.9, as suits claims true one time in ten.
-"""
+"""The variant `local` runs the model in process."""
 
 from typing import Any
 
@@ -11,15 +8,15 @@ from ail.agents import ChatAgent, LocalAgent, OpenAIAgent, Reply, Request
 
 
 class Counting(ChatAgent):
-    def __init__(self, agent: Any, hidden: set[str]) -> None:
-        self.agent, self.hidden, self.tokens = agent, hidden, 0
-        self.features = agent.features - hidden
+    def __init__(self, agent: Any) -> None:
+        self.agent, self.tokens = agent, 0
+        self.features = agent.features
 
     async def complete(self, request: Request) -> Reply:
         try:
             reply = await self.agent.complete(request)
         finally:
-            self.features = self.agent.features - self.hidden
+            self.features = self.agent.features
         self.tokens += reply.usage.input_tokens + reply.usage.output_tokens
         return reply
 
@@ -30,26 +27,17 @@ class Peer:
             agent: ChatAgent = LocalAgent(model)
         else:
             agent = OpenAIAgent(model, base_url, temperature=0, max_tokens=MAX_TOKENS)
-        hidden = {"logprobs", "scoring", "schema", "tools"} if "plain" in variants else set()
-        self.agent = Counting(agent, hidden | ({"scoring"} if "labels" in variants else set()))
+        self.agent = Counting(agent)
         self.ai = ail.Runtime(self.agent)
-        self.fstring, self.sure = "fstring" in variants, "sure" in variants
 
     @property
     def tokens(self) -> int:
         return self.agent.tokens
 
     def judge(self, template: str, values: dict[str, str]) -> bool:
-        if self.fstring:
-            return self.ai.judge(template.format(**values))
-        with self.ai.decisions() as made:
-            return self.ai.judge(template, **values) and not (
-                self.sure and made[0].probability < 0.9
-            )
+        return self.ai.judge(template, **values)
 
     def pick(self, template: str, values: dict[str, str], options: list[str]) -> str:
-        if self.fstring:
-            return self.ai.pick(template.format(**values), options)
         return self.ai.pick(template, options, **values)
 
     def extract(self, text: str, model: type, hint: str) -> object:
