@@ -226,12 +226,12 @@ _ENGLISH = {
     "small_write": "Write a short text.",
     "small_subject": "the text",
     "small_shows": "The text shows {quality}.",
-    "small_mentions": "The text mentions the {field}.",
     "small_answer": "Answer: ",
     "small_extract": '{hint}\nExtract as JSON: {fields}\n\nText: "{data}"',
-    "small_copy": (
-        'Text: "{data}"\n\n{hint}\nCopy the words of the text that give these, as JSON: {fields}'
-    ),
+    "small_number": "a number",
+    "small_date": "a date",
+    "small_time": "a time",
+    "small_moment": "a date and time",
     "small_quoted": "word for word",
     "small_or": " or ",
     "small_any_names": "each name in the text, with its value",
