@@ -180,3 +180,10 @@ def test_a_part_of_a_long_text_gives_only_what_it_holds():
 def test_any_text_can_be_searched(pieces):
     fields = dict.fromkeys("ab", datetime | time | int | float | None)
     assert extract("Text " + "".join(pieces), fields, {}) == {"a": None, "b": None}
+
+
+def test_optional_text_is_given_in_the_words_of_the_source():
+    text, fields = "Six, 3 March 2024", {"day": str | None, "people": str | None}
+    agent = Small({"day": "2024-03-03", "people": "6"})
+    assert ail.Runtime(agent).extract(text, fields) == {"day": "3 March 2024", "people": "Six"}
+    assert agent.requests[0].schema["properties"]["day"]["maxLength"] == len(text)

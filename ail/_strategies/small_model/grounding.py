@@ -10,6 +10,7 @@ from ail._data.messages import JSONSchema
 from ail._strategies.small_model.spans import Spans, spans_of
 from ail._text.conform import Source, branches, resolve
 
+LONGEST_BOUND = 1_000  # llama.cpp spells a bound out in its grammar, and refuses a large one
 _NULL = {"type": "null"}
 _BOUNDS = {
     "minimum": operator.ge,
@@ -39,6 +40,8 @@ class Grounding:
     def __init__(self, root: JSONSchema, source: Source, guidance: str) -> None:
         self._root, self._source = root, source
         self._spans = spans_of(source.document, guidance)
+        every = [pair for spans in self._spans.values() for pair in spans]
+        self._as_written: dict[Any, str] = {min(values): span for span, values in every}
 
     def names(self, words: object) -> bool:
         """Whether the source has these words, or those of a name such as `due_date`."""
@@ -81,10 +84,16 @@ class Grounding:
                 # Offered null, such a model loses text that is there. What it invents is found out.
                 if self._is_optional(name, schema):
                     rest = [each for each in field.get("anyOf", [field]) if each != _NULL]
-                    is_text = [(o.get("type"), "enum" in o) for o in rest] == [("string", False)]
-                    fields[name] = rest[0] if is_text else {"anyOf": [*rest, _NULL]}
+                    is_text = self._is_text(schema["properties"][name])
+                    fields[name] = self._bounded(rest[0]) if is_text else {"anyOf": [*rest, _NULL]}
             result |= {"properties": fields, "required": list(fields)}
         return result
+
+    def _bounded(self, text: JSONSchema) -> JSONSchema:
+        """No longer than the source, so that an invention cannot run on to the length limit."""
+        size = len(self._source.document)
+        is_free = not text.keys() & {"format", "pattern", "minLength", "maxLength"}
+        return text | {"maxLength": size} if is_free and size <= LONGEST_BOUND else text
 
     def sifted(self, value: Any, again: Any, schema: Any) -> Any:
         """`value` with its spans read, and without the optional fields that lack evidence.
@@ -116,7 +125,10 @@ class Grounding:
             item, field = kept.get(name), fields[name]
             meaning, room = self._occurrences(item, field)
             if self._is_optional(name, record):
-                if type(item) is list:
+                if meaning and not self.names(item) and self._is_text(field):
+                    item = kept[name] = self._as_written.get(item, item)
+                    meaning, room = self._occurrences(item, field)
+                elif type(item) is list:
                     item = kept[name] = self._stated_items(item, _part(again, name), field)
                 if claims[meaning] >= room or not self._is_stated(item, _part(again, name), field):
                     kept[name] = None
@@ -165,6 +177,10 @@ class Grounding:
         spans = dict(self.spans(option))
         plain = {min(each): each for each in spans.values() if len(each) == 1}
         return plain | spans if kind_of(option) == "number" else spans
+
+    def _is_text(self, schema: Any) -> bool:
+        kinds = [(o.get("type"), kind_of(o), choices_of(o)) for o in self.options(schema)]
+        return kinds == [("string", None, [])]
 
     def _is_optional(self, name: str, record: JSONSchema) -> bool:
         options = branches(resolve(record["properties"][name], self._root), self._root)
