@@ -174,16 +174,28 @@ CHINESE = {
     "why_argument_twice": "同一个参数有两个值",
     "why_arguments_no_object": "{tool} 的参数不是单个 JSON 对象",
     "why_wrong_arguments": "{tool} 的参数有误：{reason}",
-    "small_role": "你是一位严谨的评判者。",
-    "small_truth": "雪是白色的。",
-    "small_falsehood": "雪是黑色的。",
-    "small_neutral_request": "你好，我的订单出了点问题，能帮帮我吗？",
-    "small_neutral_remark": "谢谢，暂时就这些。",
-    "small_is_right": "{claim}\n\n这样说对吗？请回答 Yes 或 No。",
-    "small_is_true": "文本：“{data}”\n\n根据文本，下面的说法成立吗？请回答 Yes 或 No。\n{claim}",
-    "small_is_supported": "文本：“{data}”\n说法：{claim}\n文本支持这个说法吗？请回答 Yes 或 No。",
-    "small_describe": "描述这段文本：“{data}”",
-    "small_write": "写一段简短的文本。",
+    "small_text": "文本：“{data}”",
+    "small_is_true": "\n根据文本，下面的说法成立吗？请回答 Yes 或 No。\n{claim}",
+    "small_is_right": "{claim}\n这样说对吗？请回答 Yes 或 No。",
+    "small_yes_or_no": "{claim}\n请回答 Yes 或 No。",
+    "small_examples": (
+        "公交车又晚点了。 | 火车晚点了。 | No\n"
+        "小明有两只猫。 | 小明养了宠物。 | Yes\n"
+        "小明有两只猫。 | 它没有提到动物。 | No\n"
+        "太好了，谢谢你！ | 语气友好吗？ | Yes"
+    ),
+    "small_known": (
+        "三楼的打印机没墨了。 | 它与办公设备有关。 | Yes\n"
+        "三楼的打印机没墨了。 | 打印机没纸了。 | No\n"
+        "我太喜欢这首歌了！ | 作者很高兴。 | Yes\n"
+        "我太喜欢这首歌了！ | 它提到了日期。 | No\n"
+        "周日能帮我浇花吗？ | 这是一个请求。 | Yes\n"
+        "周日能帮我浇花吗？ | 它与足球有关。 | No\n"
+        "这家店九点开门，只卖面包。 | 它没有提到鱼。 | Yes\n"
+        "这家店九点开门，只卖面包。 | 它给出了时间和价格。 | No"
+    ),
+    "small_neutral": "谢谢，暂时就这些。",
+    "small_one_of": "请从这些里选一个回答：{options}。",
     "small_subject": "这段文本",
     "small_shows": "这段文本体现了{quality}。",
     "small_answer": "答案：",

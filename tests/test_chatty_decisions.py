@@ -2,7 +2,6 @@
 
 import enum
 import json
-import math
 from typing import Annotated, Literal
 
 import anyio
@@ -141,18 +140,8 @@ def test_descriptions_are_shown_and_the_key_is_returned():
     assert "1. t1: Charges" in prompt(agent.requests[0])
 
 
-@pytest.mark.parametrize("real", [0.15, 0.3, 0.45, 0.7, 0.85])
-@pytest.mark.parametrize("blank", [0.11, 0.89])
-def test_a_blank_overturns_only_a_narrow_yes(real, blank):
-    def logits(request):
-        chance = blank if "N/A" in prompt(request) else real
-        return [math.log(chance), math.log(1 - chance)]
-
-    assert ail.Runtime(Simulated(logits)).judge("Late: {x}", x="a parcel") is (real > 0.5)
-
-
 class Small(ChatAgent):
-    """Cannot tell snow's colour, is unsure of every label, and favours what speaks of `topic`."""
+    """Cannot tell the known claims apart, is unsure of every label, and favours what speaks of `topic`."""
 
     features = frozenset({"logprobs", "scoring", "schema"})
 
@@ -177,8 +166,8 @@ async def test_a_small_model_is_given_the_claim_as_written_and_the_conversation(
     chat = ail.AsyncRuntime(agent).conversation("You work for a shoe shop.")
     await chat.ask("Refunds take a week.")
     assert await chat.judge("She has not been refunded: {x}", x="I am still waiting") is True
-    weighed = [request for request in agent.requests[1:] if "Snow" not in prompt(request)]
-    assert len(weighed) > 3
+    weighed = [request for request in agent.requests[1:] if "refunded" in prompt(request)]
+    assert len(weighed) == 3
     for request in weighed:
         assert "has been refunded" not in str(request)
         assert "shoe shop" in request.system
@@ -190,18 +179,6 @@ def test_a_small_model_keeps_a_field_that_lies_inside_another():
     ai = ail.Runtime(Small("Ann", json.dumps(found)))
     text = "This is Ann, and you can write to ann@example.com about the order."
     assert ai.extract(text, {"name": str | None, "email": str | None}) == found
-
-
-def test_a_blank_does_not_overturn_a_pick_that_holds_in_any_order():
-    class Scoring(Small):
-        async def complete(self, request):
-            if request.prefill is not None:
-                return Reply(logprobs=(-9, -0.1) if "N/A" in prompt(request) else (-2, -1))
-            return Reply(
-                logprobs=tuple(math.log(0.85 if i == "b" else 0.15) for i in request.items)
-            )
-
-    assert ail.Runtime(Scoring("")).pick("Which? {x}", ["a", "b"], x="text") == "b"
 
 
 def test_tasks_that_share_a_listener_keep_their_own():

@@ -52,40 +52,28 @@ async def test_a_sure_model_is_believed_after_one_call():
     ]
 
 
-def test_a_lean_towards_one_label_is_removed():
-    agent = Simulated(lambda r: [1.5 + ("good" in prompt(r)) / 2 - ("bad" in prompt(r)), 0])
-    ai = ail.Runtime(agent)
-    assert [ai.judge("Liked: {x}", x=x) for x in ("good", "bad")] == [True, False]
-    assert "Liked: N/A" in prompt(agent.requests[2])
+@pytest.mark.parametrize("size", [2, 8, 15])
+def test_a_model_that_cannot_be_measured_is_asked_once_and_never_overruled(size):
+    ai = ail.Runtime(agent := Simulated(lambda r: [0.1] + [0] * (len(r.choices) - 1)))
+    assert ai.pick("Which? {x}", [f"option {n}" for n in range(size)], x="text") == "option 0"
+    assert ai.judge("Liked: {x}", x="bad") is True
+    assert len(agent.requests) == 2
+
+
+def test_a_failure_with_no_reason_is_explained():
     with pytest.raises(ail.ValidationError, match="It has no number"):
-        ai.validate("bad", "Has a number")
+        ail.Runtime(Simulated(lambda _: [0, 1])).validate("bad", "Has a number")
 
 
-def test_a_model_that_understands_a_blank_is_not_corrected():
-    ai = ail.Runtime(Simulated(lambda r: [-9 if "N/A" in prompt(r) else -1, 0]))
-    assert ai.judge("Is spam: {x}", x="hello") is False
+def test_one_score_is_an_expected_grade():
+    assert ail.Runtime(Simulated(lambda _: [-50, -50, -50, 0, 0])).eval("x", "depth") == 0.875
 
 
-@pytest.mark.parametrize("size", [2, 4, 8, 15])
-def test_a_taste_for_the_first_position_is_removed(size):
-    ai = ail.Runtime(
-        Simulated(
-            lambda r: [3.5 * (at == 0) + 2 * (item == "right") for at, item in enumerate(r.items)]
-        )
-    )
-    for at in range(size):
-        options = [f"wrong {n}" for n in range(size)]
-        options[at] = "right"
-        assert ai.pick("x", options) == "right"
-
-
-def test_eval_is_an_expected_score():
-    ai = ail.Runtime(
-        Simulated(
-            lambda r: [-50, -50, -50, 0, 0] if "depth" in prompt(r) else [0, -50, 0, -50, -50]
-        )
-    )
-    assert ai.eval("x", type={"depth": float, "style": float}) == {"depth": 0.875, "style": 0.25}
+def test_many_options_or_dimensions_take_one_call(chat):
+    chat.side_effect = [completion("77"), completion('{"a": 0.5, "b": 1}')]
+    ai = ail.Runtime(OpenAIAgent("m", URL))
+    assert ai.pick("x", [f"intent {n}" for n in range(77)]) == "intent 76"
+    assert ai.eval("x", type={"a": float, "b": float}) == {"a": 0.5, "b": 1}
 
 
 @pytest.fixture
@@ -151,9 +139,7 @@ def listed(message):
 async def test_pick_among_a_thousand():
     options = random.Random(0).sample(range(10**6), 1000)
     plain = Replies(lambda message: str(listed(message).index(max(listed(message))) + 1))
-    weighing = Simulated(lambda r: [9 * (int(item) == max(map(int, r.items))) for item in r.items])
-    for agent in (plain, weighing):
-        assert await ail.AsyncRuntime(agent).pick("Largest", options) == max(options)
+    assert await ail.AsyncRuntime(plain).pick("Largest", options) == max(options)
     assert len(plain.sent) == 11
 
 
@@ -203,6 +189,13 @@ def test_a_sort_may_be_written_without_brackets_but_not_from_zero():
         replying("[1, 0]").extract(["a", "b"], ail.sorted(str))
 
 
+KNOWN = [line.split(" | ") for line in ail.FRAMES["small_known"].splitlines()]
+
+
+def is_known_true(request):
+    return any(claim in prompt(request) for _, claim, answer in KNOWN if answer == "Yes")
+
+
 class Scoring(ChatAgent):
     """Says that it can score texts only after its first reply, as on a llama.cpp server."""
 
@@ -214,7 +207,9 @@ class Scoring(ChatAgent):
     async def complete(self, request):
         self.features |= {"scoring"}
         if request.choices:
-            return Reply(logprobs=(0 if "white" in prompt(request) else -self.sureness, -1))
+            return Reply(
+                logprobs=(0 if is_known_true(request) else -2 * self.sureness, -self.sureness)
+            )
         self.prompts.append(prompt(request))
         name = "Order" if "[Target Schema]" in prompt(request) else "tea"
         return Reply(f'{{"size": "small", "items": [{{"name": "{name}"}}]}}')
@@ -255,7 +250,10 @@ def test_a_first_pick_is_scored_though_its_text_is_no_answer():
             self.features |= {"scoring"}
             if request.prefill is None:
                 return Reply("[Output Format]\n1. sales", logprobs=(-0.01, -5))
-            return Reply(logprobs=(-5, -1 if "my money" in prompt(request) else -5))
+            is_asked = "my money" in prompt(request)
+            return Reply(
+                logprobs=tuple(-5 + 4 * (is_asked and "efund" in c) for c in request.choices)
+            )
 
     assert (
         ail.Runtime(Rambling()).pick("Team? {m}", ["sales", "refunds"], m="my money") == "refunds"

@@ -156,11 +156,11 @@ def test_an_overflow_that_names_the_limit_is_no_refusal(chat):
         ask(OpenAIAgent("m", URL, KEY), max_tokens=9)
 
 
-def test_a_decision_keeps_its_own_limit_and_its_blank_keeps_the_effort(chat):
+def test_a_decision_keeps_its_own_limit(chat):
     chat.return_value = completion("true", logprobs={"true": 0.55, "false": 0.45})
     ai = ail.Runtime(OpenAIAgent("m", URL, KEY))
     ai.conversation(max_tokens=999, effort="none").judge("x")
-    assert [(b["max_tokens"], b["reasoning_effort"]) for b in bodies(chat)] == [(16, "none")] * 2
+    assert [(b["max_tokens"], b["reasoning_effort"]) for b in bodies(chat)] == [(16, "none")]
 
 
 def test_a_model_told_to_think_is_not_cut_short_and_keeps_its_probabilities_for_later(chat):

@@ -47,7 +47,7 @@ async def test_any_text_is_scored_and_in_its_own_tokens():
     async def score(*choices):
         return await agent.complete(Request("pick", "", turns, choices=choices, prefill=""))
 
-    assert (await score("Answer: pending top up")).usage.output_tokens == 5 + 1  # and the end
+    assert (await score("Answer: pending top up")).usage.output_tokens == 5
     odd = (
         "退款 🙂",
         "é £5 “a”",
@@ -158,3 +158,19 @@ def test_the_examples_that_use_a_server(monkeypatch):
             "refunds",
             "jobs",
         )
+
+
+async def test_one_request_scores_all_choices_of_one_token_as_forcing_each_would():
+    agent, turns = openai(), (Message("user", "Name a colour."),)
+
+    async def score(*choices, **options):
+        asked = Request("pick", "", turns, choices=choices, prefill="Answer:", **options)
+        return await agent.complete(asked)
+
+    red, blue, both = await score(" red"), await score(" blue"), await score(" red", " blue")
+    assert both.logprobs == pytest.approx(red.logprobs + blue.logprobs, abs=0.2)
+    assert both.usage.input_tokens == red.usage.input_tokens
+    assert (await score(" red wine")).logprobs < red.logprobs
+    start = await score(" red wine", max_tokens=1)
+    assert start.logprobs == pytest.approx(red.logprobs, abs=0.2)
+    await agent.aclose()

@@ -42,12 +42,12 @@ async def test_the_prefix_is_reused_without_changing_the_reply(agent):
 async def test_choices_scored_together_match_each_scored_by_transformers(agent):
     import torch
 
-    choices = ("Rome is.", "a", "The big red dog")
-    reply = await agent.complete(request("Capital of Italy?", choices=choices, prefill="So: "))
+    choices = (" Rome is.", " a", " The big red dog")
+    reply = await agent.complete(request("Capital of Italy?", choices=choices, prefill="So:"))
     inner = agent._transformer
-    prompt = inner._prompt(request("Capital of Italy?"))
+    prompt = inner._prompt(request("Capital of Italy?")) + inner._encode("So:")
     for choice, score in zip(choices, reply.logprobs, strict=True):
-        ending = inner._encode(f"So: {choice}")
+        ending = inner._encode(choice)
         with torch.no_grad():
             logprobs = inner._model(torch.tensor([prompt + ending])).logits[0].log_softmax(-1)
         assert score == pytest.approx(

@@ -99,6 +99,13 @@ def checked_frames(changes: Mapping[str, str]) -> Frames:
                 f"The frame {name!r} {problem} placeholder {{{min(odd)}}}. "
                 f"Its default is {FRAMES[name]!r}."
             )
+        if name in ("small_examples", "small_known"):
+            rows = [[cell.strip() for cell in row.split("|")] for row in words.strip().splitlines()]
+            if {(len(row), row[-1]) for row in rows} != {(3, "Yes"), (3, "No")}:
+                raise ConfigError(
+                    f"Each line of the frame {name!r} is `text | claim | Yes` or `text | claim | "
+                    "No`, and it needs some of each."
+                )
         if name.endswith("_header") and not is_header(f"[{words}]"):
             raise ConfigError(
                 f"The frame {name!r} must be 2 to 49 letters, digits or spaces, a letter first and "

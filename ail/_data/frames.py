@@ -211,22 +211,32 @@ _ENGLISH = {
     "why_argument_twice": "it gives one argument two values",
     "why_arguments_no_object": "the arguments of {tool} are not one JSON object",
     "why_wrong_arguments": "the arguments of {tool} are wrong: {reason}",
-    # The questions for a small model. Its weights were fitted with these words.
-    "small_role": "You are a precise evaluator.",
-    "small_truth": "Snow is white.",
-    "small_falsehood": "Snow is black.",
-    "small_neutral_request": "Hi, I have a problem with my order. Can you help me?",
-    "small_neutral_remark": "Thanks, that is all for now.",
-    "small_is_right": "{claim}\n\nIs that right? Answer Yes or No.",
-    "small_is_true": 'Text: "{data}"\n\nBased on the text, is the following true?\n{claim}',
-    "small_is_supported": (
-        'Text: "{data}"\nClaim: {claim}\nDoes the text support the claim? Answer Yes or No.'
+    # For a small model. Examples and known claims are lines of `text | claim | answer`.
+    "small_text": 'Text: "{data}"',
+    "small_is_true": "\nBased on the text, is the following true?\n{claim}",
+    "small_is_right": "{claim}\nIs that true? Answer Yes or No.",
+    "small_yes_or_no": "{claim}\nYes or no?",
+    "small_examples": (
+        "The bus was late again. | The train was late. | No\n"
+        "Tom has two cats. | Tom owns pets. | Yes\n"
+        "Tom has two cats. | It does not mention animals. | No\n"
+        "Lovely, thank you! | Is it friendly? | Yes"
     ),
-    "small_describe": 'Describe this text: "{data}"',
-    "small_write": "Write a short text.",
+    "small_known": (
+        "The printer on the third floor is out of ink. | It is about office equipment. | Yes\n"
+        "The printer on the third floor is out of ink. | The printer is out of paper. | No\n"
+        "I love this song so much! | The writer is pleased. | Yes\n"
+        "I love this song so much! | It mentions a date. | No\n"
+        "Could you water my plants on Sunday? | It is a request. | Yes\n"
+        "Could you water my plants on Sunday? | It is about football. | No\n"
+        "The shop opens at nine and sells only bread. | It does not mention fish. | Yes\n"
+        "The shop opens at nine and sells only bread. | It gives a time and a price. | No"
+    ),
+    "small_neutral": "Thanks, that is all for now.",
+    "small_one_of": "Answer with one of: {options}.",
     "small_subject": "the text",
     "small_shows": "The text shows {quality}.",
-    "small_answer": "Answer: ",
+    "small_answer": "Answer:",
     "small_extract": '{hint}\nExtract as JSON: {fields}\n\nText: "{data}"',
     "small_number": "a number",
     "small_date": "a date",

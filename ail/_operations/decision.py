@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ail._data.errors import UnreadableError
+from ail._data.errors import ParseError, UnreadableError
 from ail._data.messages import Reply, Request
 from ail._data.wording import say
 from ail._operations.base import OperationContext
@@ -44,10 +44,8 @@ class ClosedQuery(Query[T]):
 
 @dataclass(slots=True)
 class YesOrNo(ClosedQuery[bool]):
-    """`inputs(True)` has the data left blank."""
-
     words: tuple[str, str]  # for yes, and for no
-    inputs: Callable[[bool], str]
+    inputs: Callable[[], str]
     format: str
     reader: Reader[tuple[bool, str]]
 
@@ -55,8 +53,8 @@ class YesOrNo(ClosedQuery[bool]):
     def labels(self) -> tuple[str, str]:
         return self.words
 
-    def prompt(self, format: str = "", blank: bool = False) -> str:
-        return with_format(self.inputs(blank), format or self.format)
+    def prompt(self, format: str = "") -> str:
+        return with_format(self.inputs(), format or self.format)
 
     def read(self, reply: str, wary: bool) -> Answer[bool]:
         holds, reason = self.reader(reply, wary)
@@ -64,7 +62,16 @@ class YesOrNo(ClosedQuery[bool]):
 
 
 async def decide(context: OperationContext, query: ClosedQuery[T]) -> Answer[T]:
-    return await offer(context, query) or await ask_plainly(context, query, query.first)
+    """An agent may learn only from its first reply what it can do, and so get another strategy."""
+    before = context.features
+    try:
+        answer = await offer(context, query) or await ask_plainly(context, query, query.first)
+    except ParseError:
+        if (better := await offer(context, query, context.features - before)) is None:
+            raise
+        return better
+    gained = context.features - before
+    return (await offer(context, query, gained) or answer) if gained else answer
 
 
 async def ask_plainly(

@@ -41,6 +41,14 @@ class Scores(ClosedQuery[dict[str, Any]]):
     fields: dict[str, Any]  # the schema of each, as the caller declared it
     reader: Reader[dict[str, Any]]
 
+    @property
+    def are_bare(self) -> bool:
+        """Whether every dimension is just a number."""
+        return all(
+            field.get("type") == "number" and len(field.keys() - {"description", "default"}) == 1
+            for field in self.fields.values()
+        )
+
     def inputs(self, dimensions: dict[str, str]) -> str:
         return sections(
             content=self.data or '""',

@@ -21,12 +21,11 @@ class Judge(Operation[bool]):
         query = YesOrNo(self.condition, "", labels, self._inputs, format, self._read)
         answer = await decide(context, query)
         emit(Decided(self.name, query, answer, answer.value))
-        context.record_note(self._inputs(False), "true" if answer.value else "false")
+        context.record_note(self._inputs(), "true" if answer.value else "false")
         return answer.value
 
-    def _inputs(self, blank: bool) -> str:
-        condition = self.condition.blank if blank else self.condition.text
-        return f"[{say('condition_header')}]\n{condition}"
+    def _inputs(self) -> str:
+        return f"[{say('condition_header')}]\n{self.condition.text}"
 
     def _read(self, reply: str, wary: bool) -> tuple[bool, str]:
         return read_truth(reply, wary, self.condition.text), ""

@@ -25,7 +25,6 @@ class Choice(ClosedQuery[int]):
     options: tuple[str, ...]
     entries: tuple[str, ...]  # the options as the model is shown them, with any descriptions
     is_window: bool = False  # a strategy made it, of some or all of the caller's options
-    is_final: bool = True  # its winner meets no others
 
     @property
     def labels(self) -> list[str]:

@@ -1,6 +1,6 @@
 """What an operation wants to know, and the seam at which a strategy may answer it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -44,9 +44,13 @@ class Strategy:
     needs: Feature | None = None
 
 
-async def offer(context: OperationContext, query: Query[T]) -> Answer[T] | None:
-    """The answer of the first strategy that does not decline."""
+async def offer(
+    context: OperationContext, query: Query[T], needing: Container[object] | None = None
+) -> Answer[T] | None:
+    """The answer of the first strategy that does not decline, among those `needing` a feature."""
     for each in context.conversation.settings.strategies:
+        if needing is not None and each.needs not in needing:
+            continue
         if isinstance(query, each.kind) and (each.needs is None or each.needs in context.features):
             answer: Answer[T] | None = await each.answer(context, query)
             if answer is not None:

@@ -32,19 +32,18 @@ class Validate(Operation[None]):
         answer = await decide(context, query)
         emit(Decided(self.name, query, answer, answer.value))
         if answer.value:
-            return context.record_note(self._inputs(False), "pass")
+            return context.record_note(self._inputs(), "pass")
         reason = await self._explanation(context) if answer.reason is None else answer.reason
         unmet = say("unmet", condition=self.condition.text)
         raise ValidationError(reason or unmet, self.given)
 
-    def _inputs(self, blank: bool) -> str:
-        content = say("blank") if blank else self.content.text or '""'
-        return sections(content=content, condition=self.condition.text)
+    def _inputs(self) -> str:
+        return sections(content=self.content.text or '""', condition=self.condition.text)
 
     async def _explanation(self, context: OperationContext) -> str:
         """The reason for a verdict that came with none. Empty if the model has no clear one."""
         request = context.request(
-            with_format(self._inputs(False), say("explain_format")), max_tokens=REASON_TOKENS
+            with_format(self._inputs(), say("explain_format")), max_tokens=REASON_TOKENS
         )
         reply = await context.send(request)
         try:

@@ -6,20 +6,23 @@ from ail._operations.extract import Extraction
 from ail._operations.next_step import NextStep
 from ail._operations.pick import Choice
 from ail._operations.queries import Strategy
-from ail._strategies.grades import weigh_scores
 from ail._strategies.heats import in_heats
-from ail._strategies.rotations import weigh_choice
+from ail._strategies.labels import weigh_choice, weigh_grade, weigh_verdict
 from ail._strategies.small_model.copying import by_copying
+from ail._strategies.small_model.evidence import weigh_claim, weigh_qualities
+from ail._strategies.small_model.options import weigh_options
 from ail._strategies.small_model.tool_choice import choose_by_score
-from ail._strategies.verdicts import weigh_verdict
 from ail._strategies.votes import by_votes
 
 STRATEGIES = (
+    Strategy(YesOrNo, weigh_claim, needs="scoring"),
+    Strategy(Choice, weigh_options, needs="scoring"),
+    Strategy(Scores, weigh_qualities, needs="scoring"),
+    Strategy(Extraction, by_copying, needs="scoring"),
+    Strategy(NextStep, choose_by_score, needs="scoring"),
     Strategy(Choice, in_heats),
     Strategy(YesOrNo, weigh_verdict, needs="logprobs"),
     Strategy(Choice, weigh_choice, needs="logprobs"),
-    Strategy(Scores, weigh_scores, needs="logprobs"),
+    Strategy(Scores, weigh_grade, needs="logprobs"),
     Strategy(ClosedQuery, by_votes),
-    Strategy(Extraction, by_copying, needs="scoring"),
-    Strategy(NextStep, choose_by_score, needs="scoring"),
 )

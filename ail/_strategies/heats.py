@@ -13,28 +13,24 @@ from ail._operations.queries import Answer
 from ail._operations.windows import self_numbered, window_size
 
 WINDOW = 100
-WEIGHED_WINDOW = 20  # servers report the 20 likeliest tokens
 
 
 async def in_heats(context: OperationContext, query: Choice) -> Answer[int] | None:
     """Each window is decided as a query of its own, and the winners meet in a further round."""
     if query.is_window:
         return None
-    return await _winner(context, query, list(range(len(query.options))), final=True)
+    return await _winner(context, query, list(range(len(query.options))))
 
 
-async def _winner(
-    context: OperationContext, whole: Choice, group: list[int], final: bool
-) -> Answer[int]:
+async def _winner(context: OperationContext, whole: Choice, group: list[int]) -> Answer[int]:
     if len(group) == 1:
         return Answer(group[0], 1.0, None, {group[0]: 1.0})
-    largest = WEIGHED_WINDOW if context.supports("logprobs") else WINDOW
-    size = window_size([whole.entries[index] for index in group], largest, smallest=2)
+    size = window_size([whole.entries[index] for index in group], WINDOW, smallest=2)
     if len(group) <= size:
         order = self_numbered(group, whole.options)
         shown = itemgetter(*order)
         options, entries = shown(whole.options), shown(whole.entries)
-        window = Choice(whole.instruction, "", options, entries, is_window=True, is_final=final)
+        window = Choice(whole.instruction, "", options, entries, is_window=True)
         try:
             answer = await decide(context, window)
             chances = {order[at]: p for at, p in (answer.probabilities or {}).items()}
@@ -45,5 +41,5 @@ async def _winner(
             size = len(group) - 1
     count = math.ceil(len(group) / size)
     windows = [group[n * len(group) // count : (n + 1) * len(group) // count] for n in range(count)]
-    heats = await gather([partial(_winner, context, whole, each, False) for each in windows])
-    return await _winner(context, whole, [heat.value for heat in heats], final)
+    heats = await gather([partial(_winner, context, whole, each) for each in windows])
+    return await _winner(context, whole, [heat.value for heat in heats])

@@ -1,14 +1,26 @@
-"""The probabilities of one-token labels at the start of a reply."""
+"""One request, whose first token also tells how sure the model is. The model is never overruled."""
 
 import math
 import re
 from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from ail._data.messages import Reply, Request
+from ail._data.errors import UnreadableError
+from ail._data.messages import Reply
+from ail._data.wording import say
 from ail._operations.base import OperationContext
-from ail._operations.decision import Reader, reading
-from ail._strategies.calibration import FITTED
+from ail._operations.decision import Reader, YesOrNo, reading
+from ail._operations.evaluate import Scores
+from ail._operations.pick import Choice
+from ail._operations.queries import Answer
+from ail._operations.windows import entry
+from ail._text.prompts import with_format
+from ail._text.reasons import check_reason, own_words
+from ail._text.text import folded
+
+GRADES = "01234"
+MOST_LABELS = 20  # servers report the 20 likeliest tokens
 
 
 def softmax(scores: Sequence[float]) -> list[float]:
@@ -18,51 +30,87 @@ def softmax(scores: Sequence[float]) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def chance_of(log_odds: float) -> float:
-    return softmax([log_odds, 0.0])[0]
-
-
-async def log_odds_of(context: OperationContext, request: Request) -> float:
-    """Of the request's first choice against its second."""
-    logprobs = (await context.send(request)).logprobs
-    return logprobs[0] - logprobs[1] if logprobs else 0.0
-
-
 class Labels(NamedTuple):
-    """The probability of each label given that the reply is one, and the reply itself."""
+    """Each label's probability, given that the reply is one. Empty if it is likelier to be none."""
 
-    probabilities: list[float]
-    on_format: bool
+    chances: list[float]
     reply: Reply
 
     @property
     def best(self) -> int:
-        return self.probabilities.index(max(self.probabilities))
+        return self.chances.index(max(self.chances))
 
-    @property
-    def is_decided(self) -> bool:
-        return self.on_format and max(self.probabilities) >= FITTED.decided
-
-    @property
-    def is_confident(self) -> bool:
-        return self.on_format and max(self.probabilities) >= FITTED.confident
+    def means(self, read: Reader[object], expected: object) -> bool:
+        """Whether the text, if it goes on, means what its first token did: "No idea" is no "no"."""
+        text = self.reply.text
+        if not text or (self.reply.finish != "stop" and re.fullmatch(r"\W*[A-Za-z0-9]*", text)):
+            return True
+        return reading(read, text, True) == [expected]
 
 
 async def weigh_labels(
     context: OperationContext, frame: str, labels: Sequence[str], **options: Any
 ) -> Labels:
-    """Ask once for the probabilities of one-token labels. There are none if the agent gave none."""
     reply = await context.send(context.request(frame, choices=tuple(labels), **options))
-    if not reply.logprobs:
-        return Labels([], False, reply)
-    return Labels(
-        softmax(reply.logprobs), sum(map(math.exp, reply.logprobs)) >= FITTED.on_format, reply
+    is_label = sum(map(math.exp, reply.logprobs)) >= 0.5
+    return Labels(softmax(reply.logprobs) if is_label else [], reply)
+
+
+async def weigh_verdict(context: OperationContext, query: YesOrNo) -> Answer[bool] | None:
+    labels = await weigh_labels(context, query.prompt(), query.labels)
+    reply = query.first = labels.reply
+    if not labels.chances:
+        return None
+    holds = not labels.best
+    if not labels.means(lambda text, wary: query.read(text, wary).value, holds):
+        return None
+    is_whole = reply.finish == "stop" and reply.text
+    return Answer(
+        holds, max(labels.chances), query.read(reply.text, False).reason if is_whole else None
     )
 
 
-def agrees(labels: Labels, read: Reader[object], expected: object) -> bool:
-    """Whether the text, if it goes on, means what its first token did: "No idea" is not a no."""
-    text = labels.reply.text
-    if not text or (labels.reply.finish != "stop" and re.fullmatch(r"\W*[A-Za-z0-9]*", text)):
-        return True
-    return reading(read, text, True) == [expected]
+async def weigh_choice(context: OperationContext, query: Choice) -> Answer[int] | None:
+    if len(options := query.options) > MOST_LABELS:
+        return None
+    # A mark must be one token, which "10" may not be, and must not start an option itself.
+    by_number = len(options) < 10 and not any(option[:1].isdigit() for option in options)
+    marks = ("123456789" if by_number else ascii_uppercase)[: len(options)]
+    listing = "\n".join(f"{m}. {entry(each)}" for m, each in zip(marks, query.entries, strict=True))
+    format = say("pick_format" if by_number else "pick_letter_format")
+    labels = await weigh_labels(
+        context, with_format(query.inputs(listing), format), marks, items=options
+    )
+    query.first = labels.reply if by_number else None
+    read = (lambda text, wary: query.read(text, wary).value) if by_number else _read_letter
+    if not (labels.chances and labels.means(read, labels.best)):
+        return None
+    return Answer(labels.best, max(labels.chances), None, dict(enumerate(labels.chances)))
+
+
+def _read_letter(reply: str, wary: bool) -> int | None:
+    """None for a sentence that happens to start with "I" or "A"."""
+    check_reason(own_words(folded(reply)), False)
+    found = re.match(r"\W*([A-Za-z])(?:\W*$|[.):、\n]| - )", reply)
+    return ascii_uppercase.index(found[1].upper()) if found else None
+
+
+async def weigh_grade(context: OperationContext, query: Scores) -> Answer[dict[str, Any]] | None:
+    """A single score, as the expected value of a one-digit grade."""
+    if len(query.dimensions) > 1 or not query.are_bare:
+        return None
+    frame = with_format(query.inputs(query.dimensions), say("grade_format"))
+    chances, reply = await weigh_labels(context, frame, GRADES, role="grade_role")
+    if not (chances and _is_plain_grade(folded(reply.text))):
+        return None
+    score = sum(grade * chance for grade, chance in enumerate(chances)) / (len(GRADES) - 1)
+    return Answer(dict.fromkeys(query.dimensions, round(score, 4)))
+
+
+def _is_plain_grade(text: str) -> bool:
+    """The digit may be only the start of "0.9" or "4/10", or of a reply that takes it back."""
+    try:
+        check_reason(own_words(text), True)
+    except UnreadableError:
+        return False
+    return len(re.findall(r"\d", text)) < 2

@@ -15,7 +15,7 @@ from ail._data.errors import ConfigError
 from ail._data.fencing import fence, fenced, has_structure
 from ail._data.messages import Attachment
 from ail._data.proxy import ResultProxy, resolved
-from ail._data.wording import FILE_MARK, IN_FORCE, PLACEHOLDER, say, substitute
+from ail._data.wording import FILE_MARK, IN_FORCE, PLACEHOLDER, substitute
 from ail._text.tables import cells, is_missing, library_of, text_of, whole
 
 OMITTED: Any = object()
@@ -31,13 +31,6 @@ class Text(NamedTuple):
     attachments: tuple[Attachment, ...] = ()
     template: str = ""
     values: Mapping[str, str] = {}
-
-    @property
-    def blank(self) -> str:
-        """The same text with its data left out. All of it counts as data if none is marked."""
-        if not self.values:
-            return say("blank")
-        return substitute(self.template, dict.fromkeys(self.values, say("blank")))
 
 
 def instruction(

@@ -47,7 +47,8 @@ class ChatAgent:
     - `schema`: it constrains its reply to `request.schema`.
     - `tools`: it offers `request.tools` natively.
     - `logprobs`: it reports how likely each of `request.choices` is to start the reply.
-    - `scoring`: it scores whole choices after `request.prefill`, at no charge for a call.
+    - `scoring`: it scores whole choices after `request.prefill`, at no charge for a call. With
+      `request.max_tokens` at 1, it scores only the first token of each.
     - `attachments`: it sees images and PDFs.
     - `usage`: it counts tokens.
     - `temperature`, `max_tokens`, `effort`: it follows that option of `request.generation`.

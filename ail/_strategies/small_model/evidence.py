@@ -1,96 +1,111 @@
-"""Weighs a claim for a model too small for its yes or no to mean much."""
+"""Weighs a claim for a model too small for its yes or no to mean much. See docs/accuracy.md.
 
-from collections.abc import Sequence
-from functools import partial
-from statistics import fmean
+The claim is put as a plain question, and again after four examples. Claims whose truth is known
+show where the model's yes begins, and how far it can be trusted.
+"""
 
+import math
+from dataclasses import replace
+from statistics import correlation, fmean
+from typing import Any
+
+from ail._data.codec import fingerprint
+from ail._data.messages import Message, Request, request_to_data
+from ail._data.patterns import regex
 from ail._data.wording import say
 from ail._operations.base import OperationContext
-from ail._strategies.calibration import FITTED
-from ail._strategies.labels import chance_of, log_odds_of
-from ail._strategies.small_model.claims import Claim
+from ail._operations.decision import YesOrNo
+from ail._operations.evaluate import Scores
+from ail._operations.queries import Answer
+from ail._strategies.labels import softmax
+from ail._strategies.small_model.claims import Claim, claim_in
+from ail._strategies.small_model.measured import once
 
-# These are names of frames.
-EVALUATOR = "small_role"
-KNOWN_CLAIMS = ("small_truth", "small_falsehood")
-# Each measure is compared with that of texts with no subject: one request and one remark.
-NEUTRAL_TEXTS = ("small_neutral_request", "small_neutral_remark")
-# The questions put to the model, with their roles.
-QUESTIONS = (("small_is_true", "ask_role"), ("small_is_supported", EVALUATOR))
+SURE = math.log(9)  # nine chances in ten, as log-odds
+LEAST_TRUST = 0.1
+WEAK = 0.5  # a model that is trusted less says yes to some claims whatever the data
 
-_YES_NO = ("Yes", "No")
+_SENTENCE = regex(r"^(?:It|The|This) |[.?!。？！]$")
+
+
+def _listed(frame: str) -> list[tuple[Claim, bool]]:
+    """The claims of a frame, whose lines are `text | claim | Yes` or `No`."""
+    rows = (map(str.strip, line.split("|")) for line in say(frame).strip().splitlines())
+    return [(Claim(statement, data), answer == "Yes") for data, statement, answer in rows]
+
+
+def _question(claim: Claim, frame: str) -> str:
+    text = say("small_text", data=claim.data) + "\n" if claim.data else ""
+    return text + say(frame, claim=claim.statement)
+
+
+async def _log_odds(
+    context: OperationContext, claim: Claim, after_examples: bool, is_known: bool = False
+) -> float:
+    plain = "small_is_true" if claim.data else "small_is_right"
+    question = _question(claim, "small_yes_or_no" if after_examples else plain)
+    ask = context.aside if is_known else context.request
+    request: Request = ask(question, "ask_role", choices=("Yes", "No"), prefill="")
+    for example, holds in reversed(_listed("small_examples")) if after_examples else ():
+        asked = Message("user", _question(example, "small_yes_or_no"))
+        said = Message("assistant", "Yes" if holds else "No")
+        request = replace(request, turns=(asked, said, *request.turns))
+    yes, no = (await context.send(request)).logprobs or (0, 0)
+    return yes - no
+
+
+async def _on_known_claims(context: OperationContext, after_examples: bool) -> list[float]:
+    async def measure() -> list[float]:
+        claims = _listed("small_known")
+        return [await _log_odds(context, claim, after_examples, True) for claim, _ in claims]
+
+    return await once(context, (after_examples, say("small_known")), measure)
 
 
 async def is_small_model(context: OperationContext) -> bool:
-    """Whether evidence can be had, and the model cannot tell a plain truth from a falsehood."""
+    """Whether text can be scored, and the model is wrong or unsure about a known claim."""
     if context.operation.attachments or not context.supports("scoring"):
         return False
-    truth, falsehood = await _known_verdicts(context)
-    return truth - falsehood < 2 * FITTED.sure
+    pairs = zip(await _on_known_claims(context, False), _listed("small_known"), strict=True)
+    return any((odds if holds else -odds) < SURE for odds, (_, holds) in pairs)
 
 
-async def weigh_claim(context: OperationContext, claim: Claim) -> float:
-    """The probability of a claim, from an agent that can score any text."""
-    statement, data = claim
-    return chance_of(
-        await (_about_data(context, statement, data) if data else _by_itself(context, statement))
-    )
+async def chance_of(context: OperationContext, claim: Claim) -> float:
+    both_ways = [await _on_known_claims(context, way) for way in (False, True)]
+    known = list(map(math.fsum, zip(*both_ways, strict=True)))
+    truths = [float(holds) for _, holds in _listed("small_known")]
+    trust = correlation(known, truths) if len(set(known)) > 1 else 0
+    odds = await _log_odds(context, claim, False) + await _log_odds(context, claim, True)
+    if trust < WEAK and claim.data:
+        odds -= max(await _lean(context, claim.statement) - fmean(both_ways[0]), 0)
+    return softmax([max(trust, LEAST_TRUST) * (odds - fmean(known)), 0])[0]
 
 
-async def _verdict(context: OperationContext, question: str, role: str) -> float:
-    return await log_odds_of(context, context.request(question, role, choices=_YES_NO, prefill=""))
+async def _lean(context: OperationContext, statement: str) -> float:
+    """The log-odds of a claim about a remark that has no subject."""
+    neutral = Claim(statement, say("small_neutral"))
+    name = fingerprint(request_to_data(context.request(_question(neutral, "small_is_true"))))
+    return await once(context, name, lambda: _log_odds(context, neutral, False))
 
 
-async def _known_verdicts(context: OperationContext) -> Sequence[float]:
-    if "known verdicts" not in context.notes:
-        ask = partial(context.aside, role=EVALUATOR, choices=_YES_NO, prefill="")
-        context.notes["known verdicts"] = [
-            await log_odds_of(context, ask(say("small_is_right", claim=say(each))))
-            for each in KNOWN_CLAIMS
-        ]
-    verdicts: list[float] = context.notes["known verdicts"]
-    return verdicts
+async def weigh_claim(context: OperationContext, query: YesOrNo) -> Answer[bool] | None:
+    """It gives no reason: that of such a model is worth less than the condition itself."""
+    if not await is_small_model(context):
+        return None
+    said, data = query.instruction, query.data
+    chance = await chance_of(context, Claim(said.text, data) if data else claim_in(said))
+    return Answer(chance > 0.5, max(chance, 1 - chance), "")
 
 
-async def _by_itself(context: OperationContext, statement: str) -> float:
-    own = await _verdict(context, say("small_is_right", claim=statement), EVALUATOR)
-    return own - fmean(await _known_verdicts(context))
-
-
-async def _scores(context: OperationContext, prompt: str, *replies: str) -> tuple[float, ...]:
-    return (
-        await context.send(context.request(prompt, EVALUATOR, choices=replies, prefill=""))
-    ).logprobs
-
-
-async def as_descriptions(
-    context: OperationContext, statements: list[str], data: str
-) -> list[tuple[float, float]]:
-    """Each statement's log-probability as a description of `data`, and of a neutral text."""
-    rows = [
-        await _scores(context, say("small_describe", data=text), *statements)
-        for text in (data, *map(say, NEUTRAL_TEXTS))
-    ]
-    return [(own, max(neutral)) for own, *neutral in zip(*rows, strict=True)]
-
-
-async def _about_data(context: OperationContext, statement: str, data: str) -> float:
-    evidence, is_weak = -FITTED.evidence_needed, await is_small_model(context)
-    for (question, role), weight in zip(QUESTIONS, FITTED.question_weights, strict=True):
-        own = await _verdict(context, say(question, data=data, claim=statement), role)
-        if not is_weak:
-            return own
-        neutral = [
-            await _verdict(context, say(question, data=text, claim=statement), role)
-            for text in map(say, NEUTRAL_TEXTS)
-        ]
-        evidence += weight * (own - fmean(neutral))
-
-    # What share of the statement's surprise the data removes, and the other way round.
-    ((given, alone),) = await as_descriptions(context, [statement], data)
-    shares = (given - alone) / max(-alone, 1)
-    write, start = say("small_write"), data[: FITTED.long_text_chars]
-    (given,) = await _scores(context, f"{write} {statement}", start)
-    (alone,) = await _scores(context, write, start)
-    shares += (given - alone) / min(max(-alone, 1), FITTED.long_text_nats)
-    return evidence + FITTED.share_weight * shares
+async def weigh_qualities(
+    context: OperationContext, query: Scores
+) -> Answer[dict[str, Any]] | None:
+    """Each score is the chance that the data has that quality."""
+    if not (query.are_bare and await is_small_model(context)):
+        return None
+    scores = {}
+    for name, quality in query.dimensions.items():
+        said = quality if _SENTENCE.search(quality) else say("small_shows", quality=quality)
+        claim = Claim(f"{said} {query.instruction.text}".strip(), query.data)
+        scores[name] = round(await chance_of(context, claim), 4)
+    return Answer(scores)

@@ -6,10 +6,9 @@ from ail._operations.decision import decide
 from ail._operations.next_step import NextStep
 from ail._operations.pick import Pick
 from ail._operations.queries import Answer
-from ail._strategies.calibration import FITTED
 from ail._strategies.labels import weigh_labels
 from ail._strategies.small_model.claims import Claim
-from ail._strategies.small_model.evidence import is_small_model, weigh_claim
+from ail._strategies.small_model.evidence import chance_of, is_small_model
 from ail._text.prompts import Text, sections
 from ail._tools.actions import Intent, intent_of, read_answer
 from ail._tools.tools import Tool, Toolbox
@@ -58,8 +57,6 @@ async def _is_needed(
 ) -> bool:
     question = say("small_is_tool_next", task=situation, tool=summary)
     labels = await weigh_labels(context, question, ("Yes", "No"))
-    if labels.is_confident:
+    if labels.chances and (max(labels.chances) >= 0.9 or not await is_small_model(context)):
         return labels.best == 0
-    return (
-        not has_called and await weigh_claim(context, Claim(summary, situation)) > FITTED.fit_needed
-    )
+    return not has_called and await chance_of(context, Claim(summary, situation)) > 0.5

@@ -11,7 +11,6 @@ from ail._concurrency.fair_lock import FairLock
 from ail._data.errors import require
 from ail._data.messages import Generation, Reply, Request
 from ail.agents._base import Emit, StreamingAgent
-from ail.agents._scores import ScoreCache
 
 MAX_TOKENS = 512
 
@@ -51,11 +50,10 @@ class LocalAgent(StreamingAgent):
             self.features |= {"scoring"}
         self._gate = FairLock()
         self._computing = ProcessLock()  # held by an abandoned call until its next token
-        self._scores = ScoreCache()
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
         if request.prefill is not None:
-            return await self._scores.score(request, partial(self._run, self._transformer.score))
+            return await self._run(self._transformer.score, request)
         if request.choices:
             return await self._run(self._transformer.first_token, request)
         temperature, limit, _ = self._generation_for(request)

@@ -178,9 +178,9 @@ class Transformer:
 
     @_inference
     def score(self, request: Request, abandoned: Event) -> Reply:
-        """The log-probability of each whole choice after the prefill."""
-        ids = self._prompt(request)
-        endings = [self._encode(f"{request.prefill}{choice}") for choice in request.choices]
+        """The log-probability of each choice after the prefill."""
+        ids = self._prompt(request) + self._encode(request.prefill or "")
+        endings = [self._encode(choice or " ")[: request.max_tokens] for choice in request.choices]
         if len(ids) + max(map(len, endings)) > self._window:
             raise ContextOverflowError("An option does not fit in the model's context window.")
         prefix, logits, reused = self._start(ids, abandoned)

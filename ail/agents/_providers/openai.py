@@ -20,7 +20,6 @@ from ail.agents._providers import responses as _responses
 from ail.agents._providers.http_agent import HTTPAgent, blames_the_schema, refuses
 from ail.agents._providers.tool_turns import STRICTEST_ID, USUAL_ID, bridged
 from ail.agents._providers.vendors import JSONMode, Vendor, vendor_for
-from ail.agents._scores import ScoreCache
 from ail.agents._strict import OPENAI, strict_schema
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -127,7 +126,6 @@ class OpenAIAgent(HTTPAgent):
         endpoint.is_ollama |= self._vendor.name == "ollama"
         self._needs_responses: set[str] = set()
         self._needs_strict_turns: set[str] = set()
-        self._scores = ScoreCache()
 
     def _identity(self) -> list[Any]:
         return [*super()._identity(), self._generation.chosen(), self._extra_body]
@@ -148,8 +146,7 @@ class OpenAIAgent(HTTPAgent):
         if request.tools or self._only_responses:
             return await self._with_tools(request, emit)
         if request.prefill is not None:
-            measure = partial(_llama_cpp.score, self._endpoint, self._payload(request))
-            return await self._scores.score(request, measure)
+            return await _llama_cpp.score(self._endpoint, self._payload(request), request)
         # A model that thinks gives no probabilities, and must not be cut short.
         if request.choices and self._generation_for(request).effort in (None, "none"):
             return await self._decide(request)
