@@ -37,6 +37,7 @@ class Settings:
     ui: UI | None = None
     wait: bool = True  # for a person's answer, rather than raising WaitingError
     votes: int = 1
+    examples: tuple[tuple[Any, Any], ...] = ()  # each an input and its answer
     strategies: tuple[Any, ...] = ()  # each a `Strategy`, in the order that they are tried
     run: str | None = None
     stored_id: str | None = None  # that of the enclosing stored conversation, in its branches too
@@ -50,7 +51,9 @@ class Settings:
 
     def aside(self) -> "Settings":
         """For a call that AIL makes by itself, such as for a summary."""
-        return replace(self, system=None, generation=Generation(), votes=1, compact_at=None)
+        return replace(
+            self, system=None, generation=Generation(), votes=1, examples=(), compact_at=None
+        )
 
     def require_known_user(self, shared: str) -> None:
         if self.is_visitor and self.user is None:

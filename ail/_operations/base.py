@@ -58,6 +58,8 @@ class OperationContext:
         self.checkpoint = conversation.state.checkpoint
         self._features_then: frozenset[str] | None = None
         self.advice = ""
+        # A strategy may replace these before it declines. Later requests then show its own.
+        self.examples: Sequence[tuple[Any, Any]] = conversation.settings.examples
         self.notes: dict[str, Any] = {}  # what strategies keep until the operation ends
         self.make_room: Callable[[], Awaitable[Conversation | None]] | None = None
         self.draft: Draft | None = None  # what will be recorded, if anything is
