@@ -50,10 +50,15 @@ from ail_sync._parts import Archive, Inbox, Memory, Runs, Stream
 from ail_sync._runtime import AgentView, Context, Conversation, Runtime
 
 if _typing.TYPE_CHECKING:
+    from ail._learn.report import Learned
     from ail._measure.report import Comparison, Measured, Report
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "Learned":
+            from ail._learn.report import Learned
+
+            return Learned
         if name not in ("Comparison", "Measured", "Report"):
             raise AttributeError(f"module 'ail' has no attribute {name!r}")
         from ail._measure import report
@@ -94,6 +99,7 @@ __all__ = [
     "Hook",
     "Image",
     "Inbox",
+    "Learned",
     "MCPServer",
     "Measured",
     "Memory",

@@ -69,6 +69,7 @@ class Scope:
     busy_hooks: tuple[Any, ...] = ()  # those whose own code is running
     uncached: tuple[Any, ...] = ()  # Uncached
     served: tuple[Any, ...] = ()  # Served
+    trial: Any = None  # a Trial of `learn`
     ledger: Any = None  # a job's Ledger, which its workers share
     timetable: Any = None  # and its Timetable
     # An HTTP agent awaits this with the wait that a 429 asks for, and with None before each retry.

@@ -31,6 +31,7 @@ from ail_sync._parts import Archive, Inbox, Memory, Runs, SizedStream, Stream, f
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
+    from ail._learn.report import Learned
     from ail._measure.report import Report
 
 T = TypeVar("T")
@@ -259,6 +260,28 @@ class Runtime(_Calls, BaseRuntime):
         """
         feed = Map(self._current(), function, items, limit, return_exceptions, progress, job)
         return Stream(feed) if feed.total is None else SizedStream(feed)
+
+    def learn(
+        self,
+        function: Callable[[Any], Any],
+        inputs: Iterable[Any],
+        labels: Iterable[Any] | None = None,
+        *,
+        agree: float | None = None,
+        calls: int | None = None,
+        limit: int = 8,
+        progress: bool | None = None,
+    ) -> "Learned":
+        """Improve the questions that `function` asks, here and wherever `learned=` is the same.
+
+        Args:
+            labels: what it should return for each input. The most accurate method is chosen.
+            agree: in place of labels, the share of answers that must stay the model's, while a
+                classifier that learns from the model answers what it can.
+            calls: the most questions put to the model: 200 to test methods, or 1,000 to teach.
+        """
+        options = (agree, calls, limit, progress)
+        return run(self._learn(function, inputs, labels, *options))
 
     def measure(
         self,

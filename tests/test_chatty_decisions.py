@@ -141,7 +141,7 @@ def test_descriptions_are_shown_and_the_key_is_returned():
 
 
 class Small(ChatAgent):
-    """Cannot tell the known claims apart, is unsure of every label, and favours what speaks of `topic`."""
+    """Fails the known claims, is unsure of every label, and favours what speaks of `topic`."""
 
     features = frozenset({"logprobs", "scoring", "schema"})
 

@@ -27,7 +27,7 @@ def test_the_export_lists():
         Record Retry Run Runs Runtime Snapshot Span Spend StoreError Stream Timeout
         TimeoutError Tool ToolError ToolFinished ToolStarted ToolUse Toolbox Trace Trial UI
         Uncached ValidationError WaitingError
-        Comparison Measured Report agents errors quoted sorted""".split()
+        Comparison Learned Measured Report agents errors quoted sorted""".split()
     )
     for module in (ail, ail.agents, ail.testing):
         assert {n for n in vars(module) if n[0].isalpha()} - {"testing"} <= set(module.__all__)
@@ -53,7 +53,7 @@ def received(kind):
 
 def resolved(hint, names):
     if isinstance(hint := getattr(hint, "__forward_arg__", hint), str):
-        hint = eval(hint, {"Report": ail.Report} | names)
+        hint = eval(hint, {"Report": ail.Report, "Learned": ail.Learned} | names)
     yield (origin := typing.get_origin(hint)) or hint
     for part in () if origin is typing.Literal else typing.get_args(hint):
         yield from resolved(part, names)

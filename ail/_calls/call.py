@@ -23,7 +23,7 @@ class Call:
     text back until the hooks have returned the reply.
     """
 
-    kind: Literal["model", "tool", "ui", "memory"]
+    kind: Literal["model", "tool", "ui", "memory", "classifier"]
     name: str
     inputs: Any
     settings: Settings = field(repr=False)

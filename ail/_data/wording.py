@@ -25,6 +25,7 @@ class Frames:
     """The default words, with `changes` in place of some."""
 
     def __init__(self, changes: Mapping[str, str]) -> None:
+        self.changes = dict(changes)
         self.words = {**FRAMES, **changes}
 
     def say(self, name: str, /, **values: object) -> str:

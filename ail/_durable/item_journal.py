@@ -63,7 +63,8 @@ class ItemJournal(Journal):
     def _is_stale(self, step: Step, earlier: Entry) -> bool:
         if step.call.is_skill:  # its own steps are journalled, but those of format 1 are gone
             return "order" not in earlier
-        return step.call.kind == "memory" and not step.is_effect and self._reads_afresh
+        is_read = step.call.kind == "memory" and not step.is_effect and self._reads_afresh
+        return is_read or step.call.kind == "classifier"
 
     def _spare_for(self, step: Step) -> Entry | None:
         """An entry of format 1. It is filed anew, so that only this very call finds it again."""

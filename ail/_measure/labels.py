@@ -32,7 +32,7 @@ _TRUTHS = {
 
 def labelled(inputs: Iterable[Any], labels: Iterable[Any]) -> tuple[list[Any], list[Any]]:
     """Both as lists, by position. Raises ConfigError unless each input has a label."""
-    inputs, labels = _listed("inputs", inputs), _listed("labels", labels)
+    inputs, labels = listed("inputs", inputs), listed("labels", labels)
     if len(inputs) != len(labels):
         raise ConfigError(f"There are {len(inputs)} inputs but {len(labels)} labels.")
     if not inputs:
@@ -45,7 +45,7 @@ def labelled(inputs: Iterable[Any], labels: Iterable[Any]) -> tuple[list[Any], l
     return inputs, labels
 
 
-def _listed(name: str, values: Any) -> list[Any]:
+def listed(name: str, values: Any) -> list[Any]:
     values = items_of(values)
     is_unordered = isinstance(values, Mapping | set | frozenset)
     if is_unordered or isinstance(values, str | bytes) or not isinstance(values, Iterable):
@@ -128,7 +128,7 @@ def matched(
         values = [_opened(_written(each)) if type(each) is str else each for each in values]
     if any(isinstance(each, date) for each in values):
         values = [_opened(_time(each)) if type(each) is str else each for each in values]
-    listed = {isinstance(each, _LISTS) for each in values[count:] if each is not None}
+    are_lists = {isinstance(each, _LISTS) for each in values[count:] if each is not None}
     if filled := [each for each in values[:count] if isinstance(each, dict)]:
         names = {_folded(name): name for each in filled for name in each}
         records: list[Any] = [{} for _ in values]
@@ -143,7 +143,7 @@ def matched(
                 records[at] if isinstance(v, dict) else rest[at] for at, v in enumerate(values)
             ]
         values = records
-    elif listed == {True} or any(isinstance(each, _LISTS) for each in values[:count]):
+    elif are_lists == {True} or any(isinstance(each, _LISTS) for each in values[:count]):
         lists = [list(e) if isinstance(e, _LISTS) else [e] for e in values]
         lists = [[] if len(e) == 1 and _folded(e[0]) == "none" else e for e in lists]
         flat = [

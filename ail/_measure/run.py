@@ -29,9 +29,9 @@ _NOT_ABOUT_ACCURACY = (
 _NO_ACCESS = (401, 402)  # the key is refused, or the account is empty
 
 
-def _is_about_accuracy(error: BaseException) -> bool:
+def is_about_accuracy(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):
-        return all(map(_is_about_accuracy, error.exceptions))
+        return all(map(is_about_accuracy, error.exceptions))
     has_no_access = isinstance(error, errors.AgentError) and error.status in _NO_ACCESS
     return not (has_no_access or isinstance(error, _NOT_ABOUT_ACCURACY))
 
@@ -70,7 +70,7 @@ class _Run:
                 result = resolved(await invoke(self.func, given, owner=self))
         except Exception as error:
             check_deadline()  # the measurement's own: a timeout inside the function is wrong
-            if _is_about_accuracy(error):
+            if is_about_accuracy(error):
                 text, seconds = f"{type(error).__name__}: {error}", time.perf_counter() - started
                 self.items[at] = Measured(at, None, None, None, 0.0, None, redact(text), seconds)
             raise

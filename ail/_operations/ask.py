@@ -1,8 +1,13 @@
 """`ask`: free text."""
 
 from ail._operations.base import Operation, OperationContext
+from ail._operations.queries import Query, offer
 from ail._text.prompts import instruction
 from ail._text.text import read_text
+
+
+class Writing(Query[str]):
+    """What is the reply to the instruction?"""
 
 
 class Ask(Operation[str]):
@@ -11,11 +16,14 @@ class Ask(Operation[str]):
     prompt: str
 
     def __init__(self, prompt: str, values: dict[str, object]) -> None:
-        self.prompt, self.attachments, _, _ = instruction("prompt", prompt, values)
+        self.text = instruction("prompt", prompt, values)
+        self.prompt, self.attachments, _, _ = self.text
 
     async def perform(self, context: OperationContext) -> str:
-        answer = await context.read(
-            context.request(self.prompt), lambda reply: read_text(reply.text)
-        )
+        if offered := await offer(context, Writing(self.text, "")):
+            answer = offered.value
+        else:
+            request = context.request(self.prompt)
+            answer = await context.read(request, lambda reply: read_text(reply.text))
         context.record_exchange(self.prompt, answer)
         return answer

@@ -67,10 +67,12 @@ class Decision(_Made):
 
     `probability` is that of `value`: the model's own, its share of the votes, or None.
     `probabilities` has that of every option, or is None too. Under a `map`, `item` is the item that
-    was being worked on, and `position` its place among the items, from 0.
+    was being worked on, and `position` its place among the items, from 0. `source` is who answered:
+    "model", or after `learn` also "classifier" or "blend".
     """
 
     probabilities: dict[Any, float] | None = None
+    source: str = "model"
     item: Any = None
     position: int | None = None
     _order: Path = ()
@@ -92,6 +94,7 @@ class Decisions(list[Decision], Listener):
         if isinstance(event, Decided) and event.operation != "eval":
             made = Decision(event.operation, event.value, event.answer.probability)
             made.probabilities, made._order = event.probabilities, next_order()
+            made.source = event.answer.source
             _, made.item, made.position = scope().place
             with self._lock:
                 bisect.insort(self, made, key=lambda each: each._order)

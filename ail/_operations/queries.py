@@ -30,6 +30,7 @@ class Answer(Generic[T]):
     probability: float | None = None
     reason: str | None = None
     probabilities: dict[T, float] | None = None
+    source: str = "model"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import builtins
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar, dataclass_transform, overload
 
 from ail._blocks.frames.caller import Caller
 from ail._blocks.parallel import Parallel
@@ -21,9 +21,10 @@ from ail._calls.settings import UI, Settings, checked_frames
 from ail._calls.tracing.trace import Trace
 from ail._concurrency.execution import drive
 from ail._conversation.people import checked_ui
-from ail._data.errors import ConfigError, ValidationError
+from ail._data.errors import ConfigError, ValidationError, require
 from ail._memory.search import Embedder
 from ail._operations.events import Decisions
+from ail._operations.queries import Query, Strategy
 from ail._runtime.engine import RuntimeEngine
 from ail._runtime.skills import durable_skill
 from ail._strategies.defaults import STRATEGIES
@@ -32,12 +33,22 @@ from ail._tools.mcp import MCPServer
 from ail._tools.tools import Tool, make_plugin, mark_tool
 from ail.agents._wrapping import FactoryAgent, wrap
 
+if TYPE_CHECKING:
+    from ail._learn.report import Learned
+
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _no_loop(_: object) -> NoReturn:
     raise ConfigError("With AsyncRuntime, enter this block with `async with`.")
+
+
+def _tutor(folder: str | os.PathLike[str], embedder: Embedder | None) -> Any:
+    require("learn", "numpy", "scipy")
+    from ail._learn.tutor import Tutor
+
+    return Tutor(folder, embedder)
 
 
 class BaseRuntime:
@@ -52,6 +63,7 @@ class BaseRuntime:
         store: str | os.PathLike[str] | None = None,
         cache: str | os.PathLike[str] | None = None,
         embedder: Embedder | None = None,
+        learned: str | os.PathLike[str] | None = None,
         rate: str | Sequence[str] | None = None,
         budget: Budget | None = None,
         around: Sequence[Around] = (),
@@ -65,6 +77,7 @@ class BaseRuntime:
             store: a SQLite path or a PostgreSQL URL, for `context(id=...)` and for memory.
             cache: a file in which replies are kept, so that an equal request is paid for once.
             embedder: lets `memory.search` compare meanings without calling the agent.
+            learned: a folder in which `learn` keeps what it finds, and from which that is used.
             rate: a limit on model calls, such as "500/m" or "500/m, 200k tokens/m".
             budget: an `ail.Budget` that every call of this runtime counts against, in any thread.
             around: functions that every model and tool call goes through, as with `ai.around`.
@@ -77,10 +90,13 @@ class BaseRuntime:
         if cache is not None and store is not None and os.fspath(cache) == os.fspath(store):
             raise ConfigError("The cache may be deleted at any time, so it needs its own file.")
         wrapped = wrap(agent) if agent_factory is None else FactoryAgent(agent_factory)
+        self._tutor = None if learned is None else _tutor(learned, embedder)
         settings = Settings(
             wrapped,
             ui=checked_ui(ui or wrapped._default_ui),
-            strategies=STRATEGIES,
+            strategies=(Strategy(Query, self._tutor.answer), *STRATEGIES)
+            if self._tutor
+            else STRATEGIES,
             cache=None if cache is None else Cache(cache),
             limiter=None if rate is None else RateLimiter(rate),
             budgets=() if budget is None else (budget.held_to(wrapped),),
@@ -92,6 +108,13 @@ class BaseRuntime:
     @staticmethod
     def _drive(coroutine: Coroutine[Any, Any, T]) -> T:
         return drive(coroutine, _no_loop)
+
+    def _learn(self, *arguments: Any) -> "Coroutine[Any, Any, Learned]":
+        if self._tutor is None:
+            raise ConfigError('learn needs a folder. Make the runtime with learned="learned/".')
+        from ail._learn.run import learn
+
+        return learn(self._engine.current(), self._tutor, *arguments)
 
     def retry(self, max: int = 3, on: Errors = ValidationError) -> Retry:
         """Run a block up to `max` times, rolling the conversation back after each `on` error.

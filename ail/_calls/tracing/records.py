@@ -12,7 +12,16 @@ from ail._data.secrets import redact
 from ail._text.prompts import render, without_iterators
 
 Kind = Literal[
-    "trace", "block", "operation", "model", "tool", "ui", "memory", "re-ask", "http-retry"
+    "trace",
+    "block",
+    "operation",
+    "model",
+    "tool",
+    "ui",
+    "memory",
+    "classifier",
+    "re-ask",
+    "http-retry",
 ]
 Part = tuple[str, str]  # a label and a text
 

@@ -12,13 +12,22 @@ T = TypeVar("T")
 MOST_KEPT = 2_000
 
 
-async def once(context: OperationContext, name: Hashable, measure: Callable[[], Awaitable[T]]) -> T:
+def once(
+    context: OperationContext, name: Hashable, measure: Callable[[], Awaitable[T]]
+) -> Awaitable[T]:
+    settings = context.conversation.settings
+    return once_in(
+        vars(settings.agent).setdefault("_measured", {}), (name, settings.model), measure
+    )
+
+
+async def once_in(
+    kept: dict[Hashable, Future[Any]], name: Hashable, measure: Callable[[], Awaitable[T]]
+) -> T:
     """The result of `measure`. Calls at the same time wait for the first, unless that fails."""
-    settings, own = context.conversation.settings, Future[T | None]()
-    kept: dict[Hashable, Future[Any]] = vars(settings.agent).setdefault("_measured", {})
     if len(kept) > MOST_KEPT:
         kept.clear()
-    key = name, settings.model, os.getpid()  # a child must not wait for its parent's call
+    key, own = (name, os.getpid()), Future[T | None]()  # a child must not wait for its parent
     while (first := kept.setdefault(key, own)) is not own:
         if (known := await wait(first)) is not None:
             return cast(T, known)

@@ -1,0 +1,120 @@
+"""Chooses a place's method: from labels by cross-validation, or from the model by a guarantee."""
+
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from ail._concurrency.deadline import check_deadline
+from ail._concurrency.execution import blocking
+from ail._data.errors import ParseError
+from ail._learn import guarantee
+from ail._learn.blend import fit_blend
+from ail._learn.lesson import Lesson, Method
+from ail._learn.place import Example, text_of
+from ail._learn.report import Learned
+from ail._learn.student import Student
+from ail._learn.trials import Asked
+from ail._learn.vectors import Array, Vectors
+from ail._measure.stats import interval
+from ail._operations.decision import ClosedQuery
+from ail._scope import ScopeChange
+
+Each = Callable[[str, Callable[[Any], Awaitable[Any]], list[Any]], Awaitable[list[Any]]]
+MARGIN = 0.02  # the classifier makes no call, so it is chosen if it is this near the best
+FEWEST_TESTED = 6
+
+
+async def from_labels(
+    lesson: Lesson, asked: list[Asked], vectors: Vectors, calls: int, each: Each
+) -> Learned:
+    """Add the examples, each in place of any with its input, and choose the method."""
+    new = {repr(one.input): one for one in asked}
+    kept = [old for old in lesson.examples if repr(old.input) not in new]
+    lesson.examples = kept + [Example(one.input, one.answer) for one in new.values()]
+    lesson.method = Method("examples")
+    student = await Student(lesson).fitted(vectors, keeps=True)
+    place, questions = lesson.place, dict(enumerate(new.values(), len(kept)))
+    report = Learned(place.verb, place.template, lesson.method.name, len(lesson.examples))
+    tested = random.Random(0).sample(list(questions), min(len(questions), calls // 2))
+    if place.decides and not calls:
+        lesson.method = Method(None, True)
+        return replace(report, method=lesson.method.name)
+    if not place.decides or len(tested) < FEWEST_TESTED:
+        return report
+    local = student.classifier.held_out[tested]
+
+    async def both_ways(at: int) -> list[Array]:
+        one, help = (
+            questions[at],
+            (student.nearest(student.vectors[at], at), student.classifier.held_out[at]),
+        )
+        return [await _chances(student, one), await _chances(student, one, *help)]
+
+    asked_both = np.array(await each("testing", both_ways, tested))
+    labels = [student.labels[at] for at in tested]
+    tried = await blocking(_methods, asked_both[:, 0], asked_both[:, 1], local, labels)
+    truths = np.array([lesson.examples[at].answer if place.verb == "eval" else 0 for at in tested])
+
+    def accuracy(chances: Array) -> float:
+        if place.verb == "eval":
+            return float(1 - np.abs(chances @ student.classes - truths).mean())
+        return float(((chances.argmax(1) == labels) & chances.any(1)).mean())
+
+    scores = [accuracy(chances) for _, chances in tried]
+    is_enough = scores[0] >= max(max(scores) - MARGIN, scores[-1])
+    best = 0 if is_enough else scores.index(max(scores))
+    lesson.method, (low, high) = tried[best][0], interval(scores[best] * len(tested), len(tested))
+    figures = {"accuracy": scores[best], "low": low, "high": high, "before": scores[-1]}
+    return replace(report, method=lesson.method.name, tested=len(tested), **figures)  # type: ignore[arg-type]
+
+
+async def _chances(student: Student, one: Asked, *help: Any) -> Array:
+    """All 0 where the model's reply could not be read."""
+    try:
+        with ScopeChange(hooks=one.hooks), one.context.conversation.settings.frames.in_force():
+            return (await student.ask(one.context, cast(ClosedQuery[Any], one.query), *help))[1]
+    except ParseError:
+        check_deadline()
+        return np.zeros(len(student.classes))
+
+
+def _methods(
+    plain: Array, helped: Array, local: Array, labels: list[int]
+) -> list[tuple[Method, Array]]:
+    """Each with its held-out probabilities. Of two that do as well, the earlier is better."""
+    tried = [(Method(None, True), local)]
+    for asked, chances in ("plain", plain), ("examples", helped):
+        for sources in [chances], [chances, local]:
+            parameters, blended = fit_blend(sources, labels)
+            tried.append((Method(asked, len(sources) > 1, parameters), blended))  # type: ignore[arg-type]
+    return [*tried, (Method("examples"), helped), (Method(), plain)]
+
+
+async def from_the_model(
+    lesson: Lesson, asked: list[Asked], vectors: Vectors, agree: float
+) -> Learned:
+    """Train on the first of these questions, which are a random sample, and certify on the rest."""
+    count = guarantee.split(len(asked), agree)
+    lesson.taught = [Example(one.input, one.answer) for one in asked[:count]]
+    lesson.method = Method(None, True, agree=agree)
+    student = await Student(lesson).fitted(vectors, keeps=True)
+    texts = [text_of(one.input) for one in asked[count:]]
+    rows = await vectors.of(texts)
+
+    def certified() -> tuple[float | None, float]:
+        found = list(map(student.classifier.predict, texts, rows))
+        sure = [guarantee.confidence(student.classifier, *each) for each in found]
+        pairs = zip(found, asked[count:], strict=True)
+        agrees = [chances.argmax() == student.class_of(one.answer) for (chances, _), one in pairs]
+        threshold = guarantee.certify(sure, agrees, agree)
+        return threshold, 0 if threshold is None else float(np.mean(np.array(sure) >= threshold))
+
+    threshold, share = await blocking(certified)
+    lesson.method = replace(lesson.method, threshold=threshold, local_share=round(share, 4))
+    verb, template, _ = lesson.place
+    return Learned(
+        verb, template, lesson.method.name, count, len(texts), agree=agree, local_share=share
+    )
