@@ -23,6 +23,7 @@ from ail._data.openai_messages import from_openai, to_openai
 from ail._data.transcript import EMPTY, EVERYTHING, Change, State
 from ail._operations.compact import summarise
 from ail._scope import scope
+from ail._text.examples import checked_examples
 from ail._text.prompts import render
 from ail._tools.tools import toolbox_of
 from ail.agents._base import guarded
@@ -39,6 +40,7 @@ class Options(TypedDict, total=False):
     ui: UI | None
     wait: bool | None
     votes: int | None
+    examples: Iterable[Any] | None
     compact_at: int | None
     run: str | None
     agent: object
@@ -49,7 +51,7 @@ class Options(TypedDict, total=False):
     history: Iterable[Any] | None
 
 
-_HOW_TO_ASK = ("agent", *Generation._fields)
+_HOW_TO_ASK = ("agent", "examples", *Generation._fields)
 _OWN_HISTORY = ("user", "id", "fresh", "history")
 
 
@@ -112,6 +114,8 @@ def _merged(engine: Engine, system: list[str], model: str, options: Mapping[str,
         changes["model"] = model
     if chosen := {name: given[name] for name in Generation._fields if name in given}:
         changes["generation"] = outer.generation._replace(**chosen).checked()
+    if "examples" in given or given.get("fresh"):
+        changes["examples"] = checked_examples(given.get("examples", ()))
     if "tools" in given:
         changes["tools"] = toolbox_of(given["tools"], engine.tools)
     if "ui" in given:

@@ -42,6 +42,7 @@ def _added(conversation: Conversation) -> Entry:
     is_default = agent is conversation.engine.independent.settings.agent
     return {
         "generation": conversation.settings.generation.chosen(),
+        "examples": list(map(list, conversation.settings.examples)),
         "agent": [] if is_default else [agent.provider, agent.model],
         "hooks": [hook.name for hook in scope().hooks],
     }
@@ -81,7 +82,7 @@ def _arguments(bound: inspect.BoundArguments) -> str:
 
 
 def has_same_setting(one: Entry, other: Entry) -> bool:
-    names = "system", "model", "votes", "tools", "history", "generation", "agent"
+    names = "system", "model", "votes", "tools", "history", "generation", "agent", "examples"
     return all(one.get(name) == other.get(name) for name in names)
 
 
@@ -108,6 +109,7 @@ def conversation_in(engine: Engine, setting: Entry) -> Conversation:
     )
     kept["generation"] = Generation(**setting.get("generation", {}))
     kept |= {"wait": setting.get("wait", True), "stored_id": setting.get("within", setting["id"])}
+    kept["examples"] = tuple(map(tuple, setting.get("examples", ())))
     kept["compact_at"] = setting.get("compact_at")
     settings = replace(engine.settings(), run=None, tools=tools, **kept)
     engine.admit(settings)

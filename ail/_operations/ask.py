@@ -19,6 +19,9 @@ class Ask(Operation[str]):
         self.text = instruction("prompt", prompt, values)
         self.prompt, self.attachments, _, _ = self.text
 
+    def example_answer(self, given: object, answer: object) -> str | None:
+        return answer if isinstance(answer, str) else None
+
     async def perform(self, context: OperationContext) -> str:
         if offered := await offer(context, Writing(self.text, "")):
             answer = offered.value

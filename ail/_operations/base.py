@@ -21,6 +21,7 @@ from ail._data.errors import (
 from ail._data.messages import RE_ASK, Attachment, Checkpoint, Message, Reply, Request
 from ail._data.wording import IN_FORCE, say
 from ail._scope import Path, Position, ScopeChange, scope
+from ail._text.examples import with_examples
 from ail._text.prompts import sections
 from ail.agents._base import Emit
 
@@ -43,6 +44,10 @@ class Operation(Generic[T]):
 
     async def perform(self, context: "OperationContext") -> T:
         raise NotImplementedError
+
+    def example_answer(self, given: object, answer: object) -> str | None:
+        """An example's answer as a model would write it, or None if this could not give it."""
+        return None
 
     def check_cut_off(self, reply: Reply) -> None:
         """Raise if asking for a briefer reply is no remedy for this one, which was cut off."""
@@ -109,11 +114,17 @@ class OperationContext:
         return feature in self.features
 
     def on_behalf_of(self, operation: Operation[Any]) -> "OperationContext":
-        """A turn for an operation that is one step of this one."""
+        """A turn for an operation that is one step of this one. It has no examples."""
         context = OperationContext(self.conversation, operation)
         context.history, context.checkpoint = self.history, self.checkpoint
-        context._features_then = self._features_then
+        context._features_then, context.examples = self._features_then, ()
         return context
+
+    def fitting_examples(self) -> list[tuple[Any, str]]:
+        """The examples whose answers could be this operation's, with those as it writes them."""
+        write = self.operation.example_answer
+        pairs = [(given, write(given, answer)) for given, answer in self.examples]
+        return [(given, answer) for given, answer in pairs if answer is not None]
 
     def opening(self, content: str, role: str = "") -> Message:
         """The user turn. In a context the system text is fixed, so the role line goes here."""
@@ -124,9 +135,14 @@ class OperationContext:
             content = f"{say(role or self.operation.role)}\n{content}"
         return Message("user", content, self.operation.attachments)
 
-    def request(self, content: str, role: str = "", **options: Any) -> Request:
+    def request(
+        self, content: str, role: str = "", form: Callable[[str], str | None] = str, **options: Any
+    ) -> Request:
+        """`form` respells an example's answer for this request. None leaves the example out."""
         settings = self.conversation.settings
         in_context = settings.system is not None
+        if self.examples:
+            content = with_examples(content, [(i, form(a)) for i, a in self.fitting_examples()])
         if self.advice:
             content = f"{content}\n\n{self.advice}"
         return Request(

@@ -14,7 +14,8 @@ from ail._operations.decision import ClosedQuery, Reader, decide
 from ail._operations.events import Decided, emit
 from ail._operations.queries import Answer
 from ail._text.conform import NUMERAL, branches, resolve
-from ail._text.prompts import Text, data, instruction, render, sections, with_format
+from ail._text.examples import as_json
+from ail._text.prompts import Text, data, instruction, jsonable, render, sections, with_format
 from ail._text.reasons import check_reason, given_in, own_words, standing
 from ail._text.schema import target_of
 from ail._text.scores import read_score
@@ -105,6 +106,16 @@ class Eval(Operation[Any]):
             for name, field in self.fields.items()
         }
         self.scored = [name for name, field in self.fields.items() if _is_score(field)]
+
+    def example_answer(self, given: object, answer: object) -> str | None:
+        scores = jsonable({"score": answer} if self.is_single else answer)
+        if not isinstance(scores, dict) or any(type(scores.get(n)) is str for n in self.scored):
+            return None
+        try:
+            self._check_range(scores, self.fields)
+        except UnreadableError:
+            return None
+        return as_json(scores, self.target, given)
 
     async def perform(self, context: OperationContext) -> Any:
         built: list[tuple[dict[str, Any], Any]] = []  # so that the type's validators run once

@@ -11,11 +11,14 @@ from ail._data.messages import Reply, estimate_tokens
 from ail._data.proxy import resolved
 from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
+from ail._operations.borrowed import guarded
 from ail._operations.compact import size_of
 from ail._operations.long_text import MOST_CHARS, SMALLEST_PART, CutOffError, LongText, smaller
 from ail._operations.queries import Query, offer
 from ail._operations.sort import Sort
 from ail._text.conform import Source
+from ail._text.examples import as_json, in_object
+from ail._text.merging import PartSchema
 from ail._text.phrases import NULL_TEXT
 from ail._text.prompts import Text, instruction, render, sections, unfenced_data
 from ail._text.schema import OutputSchema, Sorted, target_of
@@ -66,6 +69,9 @@ class Extract(Operation[Any]):
     def _inputs(self, source: str) -> str:
         return sections(source=source or '""', extraction=self.hint.text or say("extract_task"))
 
+    def example_answer(self, given: object, answer: object) -> str | None:
+        return as_json(answer, self.target, given)
+
     def check_cut_off(self, reply: Reply) -> None:
         # Told to be briefer, a model would leave items out.
         is_long_list = self.target.has_lists and "[" in reply.text
@@ -105,6 +111,8 @@ class Extract(Operation[Any]):
         step = Extract(passage, target, Text(task, self.hint.attachments))
         own = context.on_behalf_of(step)
         own.advice, step.is_part = context.advice, True
+        if isinstance(target, PartSchema):  # the other steps ask for something else
+            own.examples = [each for each in context.examples if self.example_answer(*each)]
         return await step._value(own, self.hint.text)
 
     async def _value(self, context: OperationContext, hint: str | None = None) -> Any:
@@ -114,7 +122,10 @@ class Extract(Operation[Any]):
             return answer.value
         constrained = "schema" in features
         frame = f"{self._inputs(source)}\n{output_sections(target, constrained)}"
-        reply = await context.send(request := context.request(frame, schema=target.as_object))
+        form = in_object if constrained and target.is_wrapped else str
+        request = context.request(frame, form=form, schema=target.as_object)
+        target = guarded(context, target, self.document, hint)
+        reply = await context.send(request)
         # An agent may have learnt only from that reply what its server can do.
         if context.features != features and (answer := await offer(context, query)):
             return answer.value

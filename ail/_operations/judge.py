@@ -16,6 +16,9 @@ class Judge(Operation[bool]):
         self.condition = instruction("condition", condition, values)
         self.attachments = self.condition.attachments
 
+    def example_answer(self, given: object, answer: object) -> str | None:
+        return ("true" if answer else "false") if type(answer) is bool else None
+
     async def perform(self, context: OperationContext) -> bool:
         labels, format = ("true", "false"), say("judge_format")
         query = YesOrNo(self.condition, "", labels, self._inputs, format, self._read)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, TypeVar
 
 from ail._data.fencing import fenced
@@ -37,7 +38,10 @@ class Choice(ClosedQuery[int]):
         return with_format(self.inputs(numbered(self.entries)), format or say("pick_format"))
 
     def request_options(self) -> dict[str, Any]:
-        return {"items": self.options}
+        return {
+            "items": self.options,
+            "form": dict(zip(self.options, self.labels, strict=True)).get,
+        }
 
     def read(self, reply: str, wary: bool) -> Answer[int]:
         if self.entries != self.options:  # a description that is quoted is not a reason
@@ -65,6 +69,13 @@ class Pick(Operation[T]):
 
     def query(self) -> Choice:
         return Choice(self.question, "", tuple(self.labels), tuple(self.entries))
+
+    def example_answer(self, given: object, answer: object) -> str | None:
+        if (label := render(answer)) in self.labels:
+            return label
+        pairs = zip(self.options, self.labels, strict=True)
+        members = [(m, own) for m, own in pairs if isinstance(m, Enum)]
+        return next((own for m, own in members if label in (m.name, render(m.value))), None)
 
     async def perform(self, context: OperationContext) -> T:
         query = self.query()

@@ -17,6 +17,7 @@ from ail._operations.pieces import AnswerPieces, GrowingValue, cut_stream_error
 from ail._operations.run import perform
 from ail._operations.tool_stream import tool_stream
 from ail._text.conform import Source
+from ail._text.examples import as_json, in_object
 from ail._text.prompts import render
 from ail._text.schema import target_of
 from ail._text.text import (
@@ -74,10 +75,15 @@ class ObjectStream(TextStream):
         super().__init__(prompt, values)
         self.target = target_of(type)
 
+    def example_answer(self, given: object, answer: object) -> str | None:
+        return as_json(answer, self.target, given)
+
     async def perform(self, context: OperationContext) -> Any:
         target, constrained = self.target, context.supports("schema")
         request = context.request(
-            f"{self.prompt}\n{output_sections(target, constrained)}", schema=target.as_object
+            f"{self.prompt}\n{output_sections(target, constrained)}",
+            form=in_object if constrained and target.is_wrapped else str,
+            schema=target.as_object,
         )
         first = await context.send(request, AnswerPieces(GrowingValue(target, self.put).feed).feed)
 

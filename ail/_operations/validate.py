@@ -8,6 +8,7 @@ from ail._data.wording import say
 from ail._operations.base import Operation, OperationContext
 from ail._operations.decision import YesOrNo, decide
 from ail._operations.events import Decided, emit
+from ail._text.examples import left_out
 from ail._text.prompts import data, instruction, sections, with_format
 from ail._text.text import short_answer
 from ail._text.verdicts import read_outcome
@@ -24,6 +25,9 @@ class Validate(Operation[None]):
         self.condition = instruction("condition", condition, values, has_data=True)
         self.content = data(content, self.condition.attachments)
         self.attachments = self.content.attachments
+
+    def example_answer(self, given: object, answer: object) -> str | None:
+        return ("pass" if answer else "fail") if type(answer) is bool else None
 
     async def perform(self, context: OperationContext) -> None:
         content = self.content.text or '""'
@@ -43,7 +47,9 @@ class Validate(Operation[None]):
     async def _explanation(self, context: OperationContext) -> str:
         """The reason for a verdict that came with none. Empty if the model has no clear one."""
         request = context.request(
-            with_format(self._inputs(), say("explain_format")), max_tokens=REASON_TOKENS
+            with_format(self._inputs(), say("explain_format")),
+            form=left_out,
+            max_tokens=REASON_TOKENS,
         )
         reply = await context.send(request)
         try:

@@ -1,5 +1,6 @@
 """One request, whose first token also tells how sure the model is. The model is never overruled."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -78,9 +79,8 @@ async def weigh_choice(context: OperationContext, query: Choice) -> Answer[int] 
     marks = ("123456789" if by_number else ascii_uppercase)[: len(options)]
     listing = "\n".join(f"{m}. {entry(each)}" for m, each in zip(marks, query.entries, strict=True))
     format = say("pick_format" if by_number else "pick_letter_format")
-    labels = await weigh_labels(
-        context, with_format(query.inputs(listing), format), marks, items=options
-    )
+    frame, form = with_format(query.inputs(listing), format), dict(zip(options, marks, strict=True))
+    labels = await weigh_labels(context, frame, marks, items=options, form=form.get)
     query.first = labels.reply if by_number else None
     read = (lambda text, wary: query.read(text, wary).value) if by_number else _read_letter
     if not (labels.chances and labels.means(read, labels.best)):
@@ -100,11 +100,16 @@ async def weigh_grade(context: OperationContext, query: Scores) -> Answer[dict[s
     if len(query.dimensions) > 1 or not query.are_bare:
         return None
     frame = with_format(query.inputs(query.dimensions), say("grade_format"))
-    chances, reply = await weigh_labels(context, frame, GRADES, role="grade_role")
+    chances, reply = await weigh_labels(context, frame, GRADES, role="grade_role", form=_grade)
     if not (chances and _is_plain_grade(folded(reply.text))):
         return None
     score = sum(grade * chance for grade, chance in enumerate(chances)) / (len(GRADES) - 1)
     return Answer(dict.fromkeys(query.dimensions, round(score, 4)))
+
+
+def _grade(scores: str) -> str | None:
+    grades = [each for each in json.loads(scores).values() if type(each) in (int, float)]
+    return str(round(grades[0] * (len(GRADES) - 1))) if len(grades) == 1 else None
 
 
 def _is_plain_grade(text: str) -> bool:

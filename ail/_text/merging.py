@@ -6,8 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from ail._data.messages import JSONSchema
-from ail._data.wording import say
-from ail._text.conform import Source, branches, conform, resolve
+from ail._text.conform import Source, branches, resolve
 from ail._text.schema import OutputSchema, invalid
 
 _OF_THE_WHOLE = "minItems maxItems uniqueItems minProperties maxProperties required default".split()
@@ -28,8 +27,7 @@ class PartSchema(OutputSchema):
         """Only the items of lists are validated. The rest must wait for the other parts."""
         from pydantic_core import ValidationError
 
-        data = conform(data, self.schema, self.schema, source or Source(), say("whole_value"))
-        data, problems = _pruned(data), []
+        data, problems = _pruned(self.fitted(data, source or Source())), []
         with suppress(Exception):  # a validator of the whole may trip over what is absent
             try:
                 self._whole.validate(json.dumps(data), context={"source": self._document})

@@ -55,12 +55,16 @@ class OutputSchema:
         self.schema = schema
         self.is_wrapped = resolve(schema, schema).get("type") != "object"
         self.validate = validate  # takes JSON text, and `context=`
+        self.sift: Callable[[Any], Any] | None = None  # may refuse or change the data first
 
     def build(self, data: Any, source: Source | None = None) -> Any:
         """A value from parsed JSON. Raises UnreadableError with the reason if it does not fit."""
         source = source or Source()
-        fitted = conform(data, self.schema, self.schema, source, say("whole_value"))
-        return self.validated(fitted, source.document)
+        return self.validated(self.fitted(data, source), source.document)
+
+    def fitted(self, data: Any, source: Source) -> Any:
+        data = conform(data, self.schema, self.schema, source, say("whole_value"))
+        return self.sift(data) if self.sift else data
 
     def validated(self, data: Any, document: str) -> Any:
         from pydantic_core import ValidationError

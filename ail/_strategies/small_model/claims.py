@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
+from ail._data.fencing import fenced
 from ail._data.patterns import regex
 from ail._data.wording import say, substitute
-from ail._text.prompts import Text
+from ail._text.prompts import Text, render
 
 _LABEL = r"[^\W\d]\w{0,15}[:：]\s*"
 _DANGLING_LABEL = regex(rf"(?:^|(?<=[.?!。？\n])) *{_LABEL}$")
@@ -39,6 +40,15 @@ def claim_in(instruction: Text) -> Claim:
     if quoted := max(_QUOTED.finditer(text), key=lambda each: len(each[0]), default=None):
         return _around(text[: quoted.start()], quoted[0], text[quoted.end() :])
     return Claim(text, "")
+
+
+def claim_about(given: object, claim: Claim, instruction: Text) -> Claim:
+    """The same claim about an example's input, which may be the values of the placeholders."""
+    if isinstance(given, dict) and given and given.keys() <= instruction.values.keys():
+        values = {**instruction.values, **{name: fenced(render(v)) for name, v in given.items()}}
+        template = instruction.template
+        return claim_in(Text(substitute(template, values), (), template, values))
+    return Claim(claim.statement, fenced(render(given)))
 
 
 def _around(before: str, data: str, after: str) -> Claim:

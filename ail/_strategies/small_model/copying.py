@@ -5,16 +5,21 @@ from itertools import chain
 from typing import Any
 
 from ail._data.errors import UnreadableError
+from ail._data.fencing import fenced
 from ail._data.messages import JSONSchema, Reply
 from ail._data.wording import say
 from ail._operations.base import OperationContext
+from ail._operations.borrowed import guarded
 from ail._operations.extract import Extraction
 from ail._operations.queries import Answer
 from ail._strategies.small_model.evidence import is_small_model
 from ail._strategies.small_model.grounding import Grounding, choices_of, kind_of
+from ail._strategies.small_model.turns import after_turns
 from ail._text.conform import Source
 from ail._text.escapes import with_copied_backslashes
+from ail._text.examples import in_object, left_out
 from ail._text.loose_json import find_json
+from ail._text.prompts import render
 
 OUTLINED_LEVELS = 3
 _KINDS: dict[str | None, str] = {
@@ -30,7 +35,8 @@ async def by_copying(context: OperationContext, query: Extraction) -> Answer[Any
     """The schema is left out of the prompt, so the agent must be able to enforce it."""
     if not (context.supports("schema") and await is_small_model(context)):
         return None
-    text, hint, target = query.data, query.instruction.text, query.target
+    text, hint = query.data, query.instruction.text
+    target = guarded(context, query.target, query.document, hint)
     # Held to a grammar, such a model starts an open dict badly, unless it lies inside an object.
     wrap = target.is_wrapped or "properties" not in target.as_object
     whole, source = target.rooted(wrap), Source(text, query.document)
@@ -54,8 +60,15 @@ async def by_copying(context: OperationContext, query: Extraction) -> Answer[Any
             return (data := parsed(reply)), built(data, data)
 
         fields = _outline(whole, ground, step)
-        frame = say("small_extract", data=text, hint=hint, fields=fields).lstrip()
-        request = context.request(frame, schema=schema)
+
+        def frame(data: str) -> str:
+            return say("small_extract", data=data, hint=hint, fields=fields).lstrip()
+
+        turns = [
+            (frame(fenced(render(given))), in_object(answer) if wrap else answer)
+            for given, answer in context.fitting_examples()
+        ]
+        request = after_turns(context.request(frame(text), form=left_out, schema=schema), turns)
         return await context.read(request, read, None if fields else Reply("{}"))
 
     data, value = await ask(1)

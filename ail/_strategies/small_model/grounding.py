@@ -7,8 +7,8 @@ from typing import Any
 
 from ail._data.errors import ParseError
 from ail._data.messages import JSONSchema
-from ail._strategies.small_model.spans import Spans, spans_of
 from ail._text.conform import Source, branches, resolve
+from ail._text.spans import Spans, spans_of
 
 LONGEST_BOUND = 1_000  # llama.cpp spells a bound out in its grammar, and refuses a large one
 _NULL = {"type": "null"}

@@ -14,9 +14,11 @@ from ail._operations.base import OperationContext
 from ail._operations.pick import Choice
 from ail._operations.queries import Answer
 from ail._strategies.labels import MOST_LABELS, softmax
-from ail._strategies.small_model.claims import claim_in
+from ail._strategies.small_model.claims import claim_about, claim_in
 from ail._strategies.small_model.evidence import is_small_model
 from ail._strategies.small_model.measured import once
+from ail._strategies.small_model.turns import after_turns
+from ail._text.examples import left_out
 
 NAME_CHARS = 60  # a longer option is a passage
 SCORED_CHARS = 400
@@ -26,9 +28,16 @@ async def weigh_options(context: OperationContext, query: Choice) -> Answer[int]
     """Only a short list of names has probabilities, since no others were found to be calibrated."""
     if len(query.options) < 2 or not await is_small_model(context):
         return None
-    question, data = claim_in(query.instruction)
+    question, data = claim = claim_in(query.instruction)
     asking = _Asking(context, question, [_in_words(entry) for entry in query.entries])
+    words = dict(zip(query.options, asking.words, strict=True))
+    asking.examples = [
+        (claim_about(given, claim, query.instruction).data, words[label])
+        for given, label in context.fitting_examples()
+        if label in words
+    ]
     scores = await asking.scores(data)
+    asking.examples = []  # they may differ for each item, and what follows is measured once
     if data or not asking.are_names:
         name = fingerprint(request_to_data(asking.request(say("blank"), asking.words)))
         usual = await once(context, (name, bool(data)), lambda: asking.usual_scores(bool(data)))
@@ -43,21 +52,28 @@ async def weigh_options(context: OperationContext, query: Choice) -> Answer[int]
 class _Asking:
     def __init__(self, context: OperationContext, question: str, words: list[str]) -> None:
         self._context, self._question, self.words = context, question, words
+        self.examples: list[tuple[str, str]] = []
         self.are_names = max(map(len, words)) <= NAME_CHARS
         self.is_listed = self.are_names and len(words) <= MOST_LABELS
 
     def request(
         self, data: str, words: list[str], lists: bool = False, tokens: int | None = None
     ) -> Request:
-        lines = [say("small_text", data=data) if data else "", self._question]
-        lines += [say("small_one_of", options=", ".join(self.words))] if lists else []
-        return self._context.request(
-            "\n".join(filter(None, lines)),
+        def frame(data: str) -> str:
+            lines = [say("small_text", data=data) if data else "", self._question]
+            lines += [say("small_one_of", options=", ".join(self.words))] if lists else []
+            return "\n".join(filter(None, lines))
+
+        request = self._context.request(
+            frame(data),
             "ask_role",
+            left_out,
             choices=tuple(f" {each}" for each in words),
             prefill=say("small_answer"),
             max_tokens=tokens,
         )
+        turns = [(frame(given), f"{request.prefill} {word}") for given, word in self.examples]
+        return after_turns(request, turns)
 
     async def _whole(self, data: str) -> list[float]:
         return list((await self._context.send(self.request(data, self.words))).logprobs)
