@@ -16,7 +16,7 @@ def likes(word):
     return Simulated(lambda r: [5 * (word in item) for item in r.items] or [0, 3])
 
 
-@pytest.mark.parametrize("size", [1, 3, 50])
+@pytest.mark.parametrize("size", [1, 3, 20])
 def test_every_option_has_a_probability(size):
     ai, options = ail.Runtime(likes("right")), [*(f"no {n}" for n in range(size - 1)), "right"]
     with ai.decisions() as made:

@@ -148,7 +148,7 @@ async def test_a_job_keeps_results_only_for_the_same_inputs_and_tries_failures_a
         await ai.erase_user("u")
         async with ai.context(user="u"):
             assert (await run(["a"]), len(agent.sent)) == ([Ticket("a")], 1)
-        with pytest.raises(ail.ConfigError, match="would not come back"):
+        with pytest.raises(ail.ConfigError, match="cannot read that of"):
             await run([object()])
 
 
