@@ -13,7 +13,7 @@ from ail.testing import ScriptedAgent
 
 
 def likes(word):
-    return Simulated(lambda r: [5 * (word in item) for item in r.items] or [0, 3])
+    return Simulated(lambda r: [6 * (word in item) for item in r.items] or [0, 3])
 
 
 @pytest.mark.parametrize("size", [1, 3, 20])
