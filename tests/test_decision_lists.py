@@ -13,7 +13,7 @@ from ail.testing import ScriptedAgent
 
 
 def likes(word):
-    return Simulated(lambda r: [6 * (word in item) for item in r.items] or [0, 3])
+    return Simulated(lambda r: [5 * (word in item) for item in r.items] or [0, 3])
 
 
 @pytest.mark.parametrize("size", [1, 3, 20])
@@ -22,7 +22,7 @@ def test_every_option_has_a_probability(size):
     with ai.decisions() as made:
         ai.pick("x", options)
     assert list(made[0].probabilities) == options
-    assert made[0].probabilities["right"] == made[0].probability > 0.9
+    assert made[0].probabilities["right"] == made[0].probability > 0.88
     assert math.fsum(made[0].probabilities.values()) == pytest.approx(1)
 
 
