@@ -28,7 +28,6 @@ PASSAGE_CHARS = 800
 PART = rf"\S.{{0,{PASSAGE_CHARS}}}(?:$|[.!?](?= )|[。！？])|\S.{{0,{PASSAGE_CHARS}}}"
 SURE = 0.8
 OFF_THE_POINT = 0.25
-RIVAL_WITHIN = 0.01  # a small model mixes two passages up, so a second must be as good as the first
 ANSWER = (
     "Context: {reference}{notes}\n\nQuestion: {q}\n"
     "Answer with the sentence of the context that says so, word for word."
@@ -127,13 +126,14 @@ class Index:
 
 
 def answering(ai: ail.Runtime, question: str, passages: list[Passage]) -> list[Passage]:
-    """The passages that the model is sure answer the question, the surest first."""
+    """Two that the model is sure answer the question or, if it cannot tell, the best found."""
     with ai.decisions() as made:
         for passage in passages:
             ai.judge('The text answers the question "{q}": {text}', q=question, text=passage.text)
-    chances = {p: d.value * (d.probability or 1) for p, d in zip(passages, made, strict=True)}
-    needed = max([SURE, *(chance - RIVAL_WITHIN for chance in chances.values())])
-    return sorted((p for p in passages if chances[p] >= needed), key=lambda p: -chances[p])[:2]
+    chances = [(each.probabilities or {True: each.value})[True] for each in made]
+    pairs = list(zip(passages, chances, strict=True))
+    sure = [passage for passage, chance in pairs if chance >= SURE]
+    return sure[:2] or [passage for passage, chance in pairs if chance > OFF_THE_POINT][:1]
 
 
 def retrieve(ai: ail.Runtime, index: Index, question: str, info: QueryInfo) -> list[Passage]:
@@ -155,6 +155,11 @@ def reason(ai: ail.Runtime, question: str, reference: str) -> str:
         prompt = "{reference}{notes}\nIn one sentence, from the text above: {step}"
         notes += "\n" + ai.ask(prompt, reference=reference, notes=notes, step=step).strip()
     return notes
+
+
+def words_of(text: str) -> str:
+    words = re.findall(r"\w+", text.casefold())
+    return f" {' '.join(words)} "
 
 
 def numbers_in(text: str) -> set[str]:
@@ -186,7 +191,8 @@ def answer_question(ai: ail.Runtime, index: Index, question: str) -> Answer:
             draft = ai.ask(ANSWER, reference=reference, notes=notes, q=question)
             if invented := numbers_in(draft) - numbers_in(f"{reference} {question}"):
                 raise ail.ValidationError(f"The context has no number {min(invented)}.", draft)
-            ai.validate(draft, "It is supported by this: {reference}", reference=reference)
+            if words_of(draft) not in words_of(reference):  # a quote needs no model
+                ai.validate(draft, "It is supported by this: {reference}", reference=reference)
             if ai.eval(draft, "It answers the question: {q}", q=question) < OFF_THE_POINT:
                 raise ail.ValidationError("It does not answer the question.", draft)
     except ail.ValidationError:
