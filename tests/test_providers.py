@@ -98,7 +98,7 @@ async def test_anthropic_requests(messages, monkeypatch):
         f"Bearer {KEY}",
         "2026-10-21",
     )
-    assert (body["system"], body["max_tokens"]) == ("S", 8192)
+    assert (body["system"], body["max_tokens"]) == ("S", 21_000)
     assert [turn["content"][0]["text"] for turn in body["messages"]] == [
         "one",
         "1",

@@ -343,7 +343,8 @@ def test_a_cut_stream_is_charged(httpx2_mock, kind, ending):
     ai = ail.Runtime(kind.agent())
     with ai.budget(tokens=9_000) as budget, pytest.raises(ail.AgentError):
         list(ai.conversation(tools=[add]).stream("x", max_steps=2))
-    assert budget.tokens == 570 if kind is Claude else 500 < budget.tokens < 700
+    assert 500 < budget.tokens == budget.unfinished.tokens < 700
+    assert kind is not Claude or budget.usage.input_tokens == 70
 
 
 class Endless(ChatAgent):

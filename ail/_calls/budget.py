@@ -41,8 +41,9 @@ def spent_error(spent: Spend, caps: Spend) -> BudgetError | None:
 class Budget(SharedBlock):
     """`calls`, `tokens` and `cost` are what has been used so far, and `by_operation` divides it.
 
-    `cost` is None unless the budget has a `cost` cap or `prices`. Tasks and threads that enter one
-    budget share its caps.
+    `usage` divides the tokens by kind, and `unfinished` is the part spent on calls that gave no
+    reply, which is partly an estimate. `cost` is None unless the budget has a `cost` cap or
+    `prices`. Tasks and threads that enter one budget share its caps.
     """
 
     _listed_in = "budgets"
@@ -67,7 +68,8 @@ class Budget(SharedBlock):
         self.is_priced = cost is not None or prices is not None
         self.needs_usage = tokens is not None or cost is not None
         self.by_operation: dict[str, Spend] = {}
-        self._spent = self._expected = Spend()
+        self.usage = Usage()
+        self._spent = self._expected = self.unfinished = Spend()
         self._longest_output: int | None = None
         self._waiting: dict[Future[None], None] = {}
         in_child(self, Budget._forget_calls_in_flight)
@@ -90,11 +92,19 @@ class Budget(SharedBlock):
 
     def __repr__(self) -> str:
         rows = {"total": self._spent, **self.by_operation}
-        return "\n".join(
-            f"{name:<9}{spend.calls:>7g} calls{spend.tokens:>11,.0f} tokens"
+        rows |= {"unfinished": self.unfinished} if self.unfinished.calls else {}
+        lines = [
+            f"{name:<10}{spend.calls:>6g} calls{spend.tokens:>11,.0f} tokens"
             + (f"{spend.cost:>11.4f}" if self.is_priced else "")
             for name, spend in rows.items()
-        )
+        ]
+        if any(self.usage[2:]):
+            split = (
+                "input {:,} ({:,} read from the cache, {:,} written), output {:,} ({:,} thinking)"
+            )
+            sent, output, read, written, thinking, _ = self.usage
+            lines.append(split.format(sent, read, written, output, thinking))
+        return "\n".join(lines)
 
     def held_to(self, agent: ChatAgent, model: str = "") -> Self:
         """Itself, or ConfigError if its caps could not be held to with this agent."""
@@ -191,7 +201,7 @@ class Charge:
                     budget._waiting.pop(turn, None)
                     budget._wake_next()
 
-    def settle(self, usage: Usage | None, model: str) -> Spend:
+    def settle(self, usage: Usage | None, model: str, is_unfinished: bool = False) -> Spend:
         """Replace what was expected by what was used, which is None if the call was never made.
 
         Returns that, at the highest price given.
@@ -209,6 +219,9 @@ class Charge:
                     if self._process == os.getpid():  # else a fork has dropped what was expected
                         budget._expected = budget._expected.plus(self._expected[budget], -1)
                     budget._add(self._operation, spend._replace(calls=calls))
+                    budget.usage = budget.usage.plus(usage)
+                    if is_unfinished and spend.tokens:
+                        budget.unfinished = budget.unfinished.plus(spend._replace(calls=1))
                     if usage.output_tokens:
                         budget._longest_output = max(
                             budget._longest_output or 0, usage.output_tokens

@@ -75,11 +75,13 @@ async def _metered(call: Call, proceed: Handler, budgets: tuple[Budget, ...]) ->
         change.undo()
         status = error.status if isinstance(error, AgentError) else None
         if pieces or reported:
-            read, written, cached = reduce(Usage.plus, reported, Usage())
-            used = Usage(read or expected, written or estimate_tokens("".join(pieces)), cached)
+            used = _broken_off(reported or [Usage()], expected)
+            used = used._replace(
+                output_tokens=used.output_tokens or estimate_tokens("".join(pieces))
+            )
         elif status not in (None, 200):
             used = Usage()
-        spend = charge.settle(used, "")
+        spend = charge.settle(used, "", is_unfinished=True)
         if ledger is not None and (pieces or reported) and not isinstance(error, GeneratorExit):
             with suppress(Exception):  # the first error is the one to raise
                 await on_loop_without_deadline(_add_regardless, ledger, spend)
@@ -88,6 +90,8 @@ async def _metered(call: Call, proceed: Handler, budgets: tuple[Budget, ...]) ->
         raise
     change.undo()
     used = reply.usage or Usage(expected, _written(reply))
+    if reported:  # tries that broke off before this one
+        used = used.plus(_broken_off(reported, expected))
     spend = charge.settle(used, reply.model)
     if ledger is not None:
         await ledger.add(spend)
@@ -96,6 +100,12 @@ async def _metered(call: Call, proceed: Handler, budgets: tuple[Budget, ...]) ->
     if reply.usage is None and any(budget.needs_usage for budget in budgets):
         raise unmeasurable(agent)
     return reply
+
+
+def _broken_off(reported: list[Usage], expected: int) -> Usage:
+    """Their sum, with the expected input for each that ended before its input was counted."""
+    filled = (each._replace(input_tokens=each.input_tokens or expected) for each in reported)
+    return reduce(Usage.plus, filled)
 
 
 def _written(reply: Reply) -> int:

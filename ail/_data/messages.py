@@ -95,11 +95,18 @@ class Message(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """Tokens of one call. `cached_tokens` is the part of `input_tokens` read from a cache."""
+    """Tokens that were used. Each field after the first two is a part of one of them.
+
+    Of the input, `cached_tokens` were read from the provider's cache and `cache_write_tokens`
+    written to it, `hour_write_tokens` of those for an hour. `thinking_tokens` are of the output.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    thinking_tokens: int = 0
+    hour_write_tokens: int = 0
 
     def plus(self, other: "Usage") -> "Usage":
         return Usage(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))

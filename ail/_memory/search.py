@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ail._concurrency.execution import blocking, invoke, revocable
 from ail._conversation.conversation import Conversation
-from ail._data.errors import AgentError, ConfigError
+from ail._data.errors import AgentError, ConfigError, ContextOverflowError
 from ail._memory.keywords import terms
 from ail._memory.storage import Item, MemoryStore, Query, Vector
 from ail._operations.run import run
@@ -17,6 +17,7 @@ from ail.agents._base import guarded
 
 CANDIDATES = 50
 EMBEDDING_BATCH = 64
+SHORTEST_SPLIT = 256  # in characters. A shorter text is not refused for its length.
 MAX_QUERY_TERMS = 64
 # What holding every word of the query adds to a cosine. It lets a name or a number, which an
 # embedder blurs, decide between near misses, while a shared "the" decides nothing.
@@ -89,18 +90,35 @@ class KeptMemory:
         embedder = self.embedder
         if embedder is None:
             return []
-        rows = await guarded(invoke(embedder.embed, texts, owner=embedder))
+        rows = await _rows(embedder, texts)
         lengths = [math.hypot(*row) for row in rows]
-        if (
-            len(rows) != len(texts)
-            or not all(map(math.isfinite, lengths))
-            or not all(map(len, rows))
-        ):
-            raise AgentError("The embedder must return one vector of finite numbers for each text.")
         return [
             Vector(f"{embedder.name}/{len(row)}", array("f", [x / (length or 1) for x in row]))
             for row, length in zip(rows, lengths, strict=True)
         ]
+
+
+async def _rows(embedder: Embedder, texts: list[str]) -> list[Sequence[float]]:
+    """A vector for each text. What is refused is halved: first the batch, and then a long text.
+
+    Servers word their limits in many ways, so the test is whether a smaller request works.
+    """
+    try:
+        rows = list(await guarded(invoke(embedder.embed, texts, owner=embedder)))
+    except AgentError as error:
+        is_refused = isinstance(error, ContextOverflowError) or error.status in (400, 413, 422)
+        if not is_refused or (len(texts) == 1 and len(texts[0]) < SHORTEST_SPLIT):
+            raise
+    else:
+        is_finite = all(len(row) and math.isfinite(math.hypot(*row)) for row in rows)
+        if len(rows) != len(texts) or not is_finite:
+            raise AgentError("The embedder must return one vector of finite numbers for each text.")
+        return rows
+    if half := len(texts) // 2:
+        return await _rows(embedder, texts[:half]) + await _rows(embedder, texts[half:])
+    text, half = texts[0], len(texts[0]) // 2
+    parts = await _rows(embedder, [text[:half], text[half:]])
+    return [[(a + b) / 2 for a, b in zip(*parts, strict=False)]]
 
 
 async def _ranked_by_agent(

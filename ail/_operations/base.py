@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 RE_ASKS = 2
 QUOTED_CHARS = 2_000
+_MORE_ROOM = " Raise `max_tokens`, which includes thinking, or lower `effort`."
 
 
 class Operation(Generic[T]):
@@ -201,6 +202,10 @@ class OperationContext:
             try:
                 if reply.finish == "length":
                     self.operation.check_cut_off(reply)
+                    if not (
+                        reply.text or reply.tool_calls or request.choices or request.max_tokens
+                    ):
+                        raise ParseError(f"The model thought until it was cut off.{_MORE_ROOM}", "")
                     raise UnreadableError("why_cut_off")
                 result = reader(reply)
             except UnreadableError as error:
@@ -218,7 +223,8 @@ class OperationContext:
             request = replace(request, turns=request.turns + exchange)
         raise ParseError(
             f"The model gave no usable reply to `{request.operation}` in {RE_ASKS + 1} tries: "
-            f"{reason}. The last one is in `.raw`, and starts {raw[:80]!r}.",
+            f"{reason}. The last one is in `.raw`, and starts {raw[:80]!r}."
+            + (_MORE_ROOM if reply.finish == "length" else ""),
             raw,
         )
 

@@ -20,6 +20,15 @@ _LANGCHAIN_FIELDS: dict[Feature, tuple[str, ...]] = {
     "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"),
     "effort": ("reasoning_effort",),
 }
+# What Pydantic AI calls each field of `Usage`. Its older releases lack the last two.
+_PYDANTIC_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "output_reasoning_tokens",
+    "cache_write_1h_tokens",
+)
 
 
 class FunctionAgent:
@@ -121,9 +130,22 @@ def _from_langchain(request: Request, message: Any) -> Reply:
         reason = "refusal"
     # Adding up chunks repeats a reason that came in several: "stopstop".
     reason = re.sub(r"^(\w{3,40}?)\1+$", r"\1", str(getattr(reason, "name", reason)))
-    usage = Usage(counts["input_tokens"], counts["output_tokens"]) if counts else None
-    reply = Reply(str(message.text), finish_of(reason), usage=usage)
+    reply = Reply(str(message.text), finish_of(reason))
+    reply.usage = _langchain_usage(counts) if counts else None
     return uncut(request, reply, is_ollama="done_reason" in details)
+
+
+def _langchain_usage(counts: Any) -> Usage:
+    def part(side: str, name: str) -> int:
+        # OpenAI's integration puts a service tier before the name: "priority_cache_read".
+        parts = counts.get(f"{side}_token_details") or {}
+        return sum(count or 0 for key, count in parts.items() if key.endswith(name))
+
+    # Anthropic's may give writes only by how long they last.
+    hour = part("input", "ephemeral_1h_input_tokens")
+    written = part("input", "cache_creation") or hour + part("input", "ephemeral_5m_input_tokens")
+    read, thinking = part("input", "cache_read"), part("output", "reasoning")
+    return Usage(counts["input_tokens"], counts["output_tokens"], read, written, thinking, hour)
 
 
 class PydanticAIAgent(ChatAgent):
@@ -184,7 +206,7 @@ class PydanticAIAgent(ChatAgent):
         prompt = as_text(None, request.history, request) if messages[1:] else messages[0].content
         options = self._run_options(request)
         result = await self._agent.run(prompt, instructions=request.system, **options)
-        usage = Usage(result.usage.input_tokens, result.usage.output_tokens)
+        usage = Usage(*(getattr(result.usage, name, 0) for name in _PYDANTIC_COUNTS))
         last = result.response
         # It has no reason of its own where it does not know the provider's.
         reason = last.finish_reason or (last.provider_details or {}).get("finish_reason")

@@ -37,6 +37,7 @@ class ProviderError(AgentError):
         self.retryable = retryable
         self.wait = wait
         self.is_midstream = False  # text has been passed on, so the request must not be made again
+        self.rejected_call: str | None = None  # what the model wrote, if the server refused that
 
 
 def is_whole(reason: str | None) -> bool:

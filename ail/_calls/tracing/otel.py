@@ -69,7 +69,12 @@ class Exporter:
             if result.from_cache:
                 span.set_attribute("ail.from_cache", True)
             for name, count in zip(
-                ("input_tokens", "output_tokens", "cache_read.input_tokens"),
+                (
+                    "input_tokens",
+                    "output_tokens",
+                    "cache_read.input_tokens",
+                    "cache_creation.input_tokens",
+                ),
                 result.usage or (),
                 strict=False,
             ):

@@ -11,13 +11,14 @@ from urllib.parse import parse_qsl, urlsplit, urlunsplit
 
 from ail._concurrency.deadline import DEADLINE
 from ail._concurrency.execution import sleep
-from ail._data.errors import AgentError, ConfigError, ContextOverflowError, require
+from ail._data.errors import AgentError, ConfigError, require
 from ail._data.messages import Usage
 from ail._data.patterns import regex
 from ail._data.secrets import protect, redact
 from ail._scope import scope
 from ail.agents._base import Emit
 from ail.agents._endings import ProviderError
+from ail.agents._failures import failure_of
 from ail.agents._http.transport import Call, NetworkError, Transport
 
 if TYPE_CHECKING:
@@ -28,23 +29,7 @@ JSON = dict[str, Any]
 Headers = dict[str, str]
 
 LONGEST_WAIT = 120.0
-_SPENT = regex(
-    r"insufficient_quota|credit_balance|spend_limit|billing_hard_limit|insufficient balance"
-    r"|arrearage",
-    re.IGNORECASE,
-)
-_OVERFLOW = regex(
-    r"context[_ ](?:length|size|window)|prompt is too long|maximum context|input is too long"
-    r"|range of input length|exceeds the maximum number of tokens",
-    re.IGNORECASE,
-)
-_PASSING = regex(r"overloaded|rate_limit|server_error|api_error|timeout|unavailable")
 _SECRET_NAME = regex("auth|key|token|secret", re.IGNORECASE)
-_ADVICE = {
-    401: " Check the API key.",
-    403: " Check the API key.",
-    404: " Check base_url and the model.",
-}
 
 
 class StreamReader(Protocol):
@@ -248,7 +233,7 @@ class Endpoint:
             raise ProviderError(message, retryable=True) from error.__cause__
         self._note_server(headers)
         if status != 200:
-            raise self._failure(status, (body or b"").decode(errors="replace"), headers)
+            raise failure_of(self.host, status, (body or b"").decode(errors="replace"), headers)
         return None if body is None else self._decode(body)
 
     def _note_server(self, headers: Mapping[str, str]) -> None:
@@ -283,43 +268,7 @@ class Endpoint:
         """The exception for an error object that came under HTTP 200."""
         code = error.get("code") if isinstance(error, dict) else None
         status = code if type(code) is int and 400 <= code < 600 else 200
-        return self._failure(status, json.dumps({"error": error}, ensure_ascii=False), {})
-
-    def _failure(self, status: int, body: str, headers: Mapping[str, str]) -> AgentError:
-        detail = body
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            error = json.loads(body)
-            error = (error[0] if isinstance(error, list) else error)["error"]
-            detail = str(error["message"])
-            if (field := error["param"]) and field not in detail:
-                detail += f" ({field})"
-        message = f"{self.host} answered {status}: {redact(detail)[:500]}{_ADVICE.get(status, '')}"
-        if status == 402 or _SPENT.search(body):
-            return ProviderError(f"{message} The account's quota or credit is spent.", status)
-        if status != 429 and _OVERFLOW.search(body):
-            return ContextOverflowError(redact(message), status)
-        retryable = (
-            status in (408, 409, 429)
-            or status >= 500
-            or (status == 200 and bool(_PASSING.search(body)))
-        )
-        retryable = {"true": True, "false": False}.get(
-            headers.get("x-should-retry") or "", retryable
-        )
-        return ProviderError(message, status, retryable, _requested_wait(headers))
-
-
-def _requested_wait(headers: Mapping[str, str]) -> float | None:
-    from email.utils import parsedate_to_datetime
-
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(ValueError):
-            return max(0.0, float(headers.get(name) or "") * scale)
-    with suppress(ValueError):
-        return max(
-            0.0, parsedate_to_datetime(headers.get("retry-after") or "").timestamp() - time.time()
-        )
-    return None
+        return failure_of(self.host, status, json.dumps({"error": error}, ensure_ascii=False), {})
 
 
 def transport_for(http_client: object) -> Transport:

@@ -1,6 +1,7 @@
 """The agent for Anthropic's Messages API."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -20,7 +21,10 @@ API_VERSION = "2026-10-21"
 SAMPLING_VERSION = "2023-06-01"  # the last that takes SAMPLING_FIELDS
 SAMPLING_FIELDS = ("temperature", "top_p", "top_k")
 MAX_PAUSES = 8
-MAX_TOKENS = 8192
+# The API needs a limit, and thinking counts towards it. Every Claude in service can write 64,000
+# tokens, but only about a third of that within the ten minutes that an unstreamed reply may take.
+MAX_TOKENS, CLAUDE_TOKENS, CLAUDE_STREAM_TOKENS = 8_192, 21_000, 64_000
+CACHED = {"cache_control": {"type": "ephemeral"}}
 DIALECT = Dialect(
     effort_object="output_config",
     efforts=("none", "low", "medium", "high", "xhigh", "max"),
@@ -36,13 +40,16 @@ class AnthropicAgent(HTTPAgent):
         base_url: the default is ANTHROPIC_BASE_URL, or else Anthropic.
         api_key: the default is ANTHROPIC_API_KEY.
         temperature: a request that has one goes under the older version of the API, which takes it.
-        max_tokens: the longest reply, thinking included. The default is 8,192.
+        max_tokens: the longest reply, thinking included. The default is 21,000 for Claude,
+            64,000 in a stream, and 8,192 for other models.
         effort: any but "minimal". "none" turns thinking off.
-        extra_body: more fields for every request, such as `thinking` or `cache_control`.
+        extra_body: more fields for every request, such as `thinking`. A `cache_control` takes the
+            place of the default, which caches conversations and tool loops. None is no cache.
         provider_tools, headers, http_client, timeout, max_retries: as for `OpenAIAgent`.
     """
 
     _drivable = True
+    _dispensable = ("cache_control",)
     provider = "anthropic"
     features = OPTIONS | {"model", "schema", "tools", "attachments", "usage"}
 
@@ -85,7 +92,9 @@ class AnthropicAgent(HTTPAgent):
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         system, *messages = self._chat_of(request, "blocks")
         model = request.model or self.model
-        payload: JSON = {"model": model, "system": system.content, "max_tokens": MAX_TOKENS}
+        limit = CLAUDE_STREAM_TOKENS if emit else CLAUDE_TOKENS
+        limit = limit if re.search("claude(?!-3)", model) else MAX_TOKENS
+        payload: JSON = {"model": model, "system": system.content, "max_tokens": limit}
         payload = self._with_options(payload, request, DIALECT)
         if request.tools:
             tools = [
@@ -95,6 +104,8 @@ class AnthropicAgent(HTTPAgent):
             payload["tools"] = [*tools, *payload.get("tools", ())]
         prefix = wire.Prefix(payload, messages)
         payload["messages"], held = prefix.turns, None
+        if "cache_control" not in payload and (model, "cache_control") not in self._refused:
+            payload = _with_cache(payload, request)
         # Another server may hold the whole reply to the schema, and so prevent every call.
         if request.schema and (self._is_anthropic or not request.tools):
             if schema := strict_schema(request.schema, ANTHROPIC):
@@ -137,3 +148,20 @@ class AnthropicAgent(HTTPAgent):
                 if isinstance(error, ProviderError) and emit is not None:
                     error.is_midstream = True
             raise
+
+
+def _with_cache(payload: JSON, request: Request) -> JSON:
+    """Ask to cache what a later request will start with. A write costs more than plain input."""
+    if request.tools:
+        return payload | CACHED
+    if not request.history:
+        return payload
+    # Branches and decisions share the history up to its last answer, and differ after that.
+    turns = list(payload["messages"])
+    answers = [at for at, turn in enumerate(turns) if turn["role"] == "assistant"]
+    for at in answers[-1:]:
+        *blocks, last = turns[at]["content"]
+        if last["type"] == "text":
+            turns[at] = turns[at] | {"content": [*blocks, last | CACHED]}
+    # Only the turn of `ask` is kept in the words that it was sent in.
+    return payload | {"messages": turns} | (CACHED if request.operation == "ask" else {})

@@ -8,7 +8,7 @@ from ail._data.messages import Attachment, Message, Reply, ToolCall, Usage
 from ail._data.wording import say
 from ail.agents._endings import finish_of
 from ail.agents._http.endpoint import JSON
-from ail.agents._providers.chat_completions import tool_call
+from ail.agents._providers.chat_completions import tool_call, usage_so_far
 from ail.agents._providers.tool_turns import as_object
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -83,10 +83,15 @@ def checked(body: JSON) -> JSON:
 
 def usage_of(usage: JSON) -> Usage:
     cached = usage.get("cache_read_input_tokens") or 0
-    read = (
-        (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0) + cached
+    written = usage.get("cache_creation_input_tokens") or 0
+    return Usage(
+        (usage.get("input_tokens") or 0) + cached + written,
+        usage.get("output_tokens") or 0,
+        cached,
+        written,
+        (usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+        (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
     )
-    return Usage(read, usage.get("output_tokens") or 0, cached)
 
 
 def reply_of(body: JSON, blocks: list[JSON], used: Usage, prefix: Prefix) -> Reply:
@@ -149,9 +154,17 @@ class Events:
         return ""
 
     def usage(self) -> Usage | None:
+        if self._message.get("stop_reason") and self._usage:
+            return usage_of(self._usage)
+        written: list[str] = []
+        thought: list[str] = []
+        for index, pieces in self._pieces.items():
+            is_thought = self._blocks.get(index, {}).get("type") == "thinking"
+            (thought if is_thought else written).extend(pieces)
+        output = usage_so_far(written, thought)
         # Until the end, the count of output is only that of the first token.
-        so_far = {} if self._message.get("stop_reason") else {"output_tokens": 0}
-        return usage_of(self._usage | so_far) if self._usage else None
+        counted = usage_of(self._usage)._replace(output_tokens=0, thinking_tokens=0)
+        return counted.plus(output or Usage()) if self._usage else output
 
     def body(self) -> JSON | None:
         if not self._ended:

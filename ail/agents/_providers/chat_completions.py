@@ -5,8 +5,9 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from ail._data.messages import Message, Reply, ToolCall, ToolSpec, Usage
+from ail._data.messages import Message, Reply, ToolCall, ToolSpec, Usage, estimate_tokens
 from ail._data.openai_messages import call_to_openai, message_to_openai
+from ail._data.wording import say
 from ail.agents._endings import ProviderError, finish_of, is_whole
 from ail.agents._http.endpoint import JSON
 from ail.agents._providers.vendors import Vendor
@@ -25,6 +26,8 @@ def wire_message(message: Message, vendor: Vendor, has_tools: bool) -> JSON:
         sent["tool_calls"] = [own | call for own, call in calls]
     elif message.tool_calls:
         sent["tool_calls"] = [call | vendor.foreign_call for call in sent["tool_calls"]]
+    elif message.role == "assistant" and not message.content.strip():  # Kimi refuses that
+        sent["content"] = say("empty_turn")
     if message.tool_calls or (has_tools and message.role == "assistant"):
         return dict.fromkeys(vendor.echoed_fields, "") | sent
     return sent
@@ -66,18 +69,41 @@ def parse(body: JSON, choices: tuple[str, ...] = ()) -> Reply:
         )
     elif not isinstance(content, str) and reply.finish == "stop":
         raise ProviderError("The provider's reply has no content.", retryable=True)
-    reply.usage = _usage(body.get("usage"))
+    reply.usage = usage_of(body.get("usage"))
     reply.model = body.get("model") or ""
     if choices and (tokens := tokens_of(body)) and not has_reasoning(body):
         reply.logprobs = _choice_logprobs(tokens[0], choices)
     return reply
 
 
-def _usage(usage: JSON | None) -> Usage | None:
+def rejected(written: str) -> Reply:
+    """The reply that a server would not pass on. `act` checks the call, and says what is wrong."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        call = json.loads(written)
+        calls = (tool_call(None, str(call["name"]), call["arguments"], []),)
+        return Reply(tool_calls=calls, usage=Usage())
+    return Reply(usage=Usage())
+
+
+def usage_of(usage: JSON | None, sent: str = "prompt", got: str = "completion") -> Usage | None:
+    """`sent` and `got` are what the API calls input and output."""
     if not usage:
         return None
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    return Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached)
+    read, written = usage.get(f"{sent}_tokens") or 0, usage.get(f"{got}_tokens") or 0
+    cache = usage.get(f"{sent}_tokens_details") or {}
+    cached = cache.get("cached_tokens") or 0
+    thinking = (usage.get(f"{got}_tokens_details") or {}).get("reasoning_tokens") or 0
+    # Gemini counts thinking only in the total. So do some servers what they had cached.
+    if 0 < (rest := (usage.get("total_tokens") or 0) - read - written) != cached:
+        written, thinking = written + rest, thinking or rest
+    return Usage(read, written, cached, cache.get("cache_write_tokens") or 0, thinking)
+
+
+def usage_so_far(written: list[str], thought: list[str]) -> Usage | None:
+    """An estimate of the output of a stream that ended before the provider's count."""
+    thinking = estimate_tokens("".join(thought))
+    output = estimate_tokens("".join(written)) + thinking
+    return Usage(0, output, thinking_tokens=thinking) if output else None
 
 
 def _text_of(parts: list[JSON]) -> str:
@@ -188,7 +214,9 @@ class Chunks:
         return units.decode("utf-16", "replace")
 
     def usage(self) -> Usage | None:
-        return _usage(self._usage)
+        arguments = [call["function"]["arguments"] for call in self._calls]
+        thought = self._message.get("reasoning_content") or self._message.get("reasoning") or ""
+        return usage_of(self._usage) or usage_so_far(self._pieces + arguments, [thought])
 
     def body(self) -> JSON | None:
         if self._reason is None:

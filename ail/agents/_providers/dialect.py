@@ -24,6 +24,8 @@ class Dialect(NamedTuple):
     thinking_on: Mapping[str, Any] = {}  # sent beside any other
     # Set where thinking makes the server ignore a temperature: the models that think unasked.
     thinking_models: str = ""
+    # Fields of Chat Completions that have another name here, perhaps inside an object.
+    moved: Mapping[str, str] = {}
 
     def spell(self, payload: JSON, options: Generation) -> JSON:
         """A payload with `options` in place of whatever it said of them.
@@ -31,6 +33,10 @@ class Dialect(NamedTuple):
         Raises ConfigError for one that the API is known to refuse or to ignore.
         """
         payload = dict(payload)
+        for old in filter(payload.__contains__, self.moved):
+            outer, _, inner = self.moved[old].partition(".")
+            value = payload.pop(old)
+            payload[outer] = {inner: value} | (payload.get(outer) or {}) if inner else value
         if options.max_tokens is not None:
             payload = _without(payload, _LIMIT_FIELDS) | {self.limit_field: options.max_tokens}
         if options.effort is not None:

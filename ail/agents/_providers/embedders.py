@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from ail._concurrency.after_fork import ProcessLock
 from ail._data.errors import require
@@ -20,20 +21,22 @@ class OpenAIEmbedder:
         base_url: str | None = None,
         api_key: str | None = None,
         *,
+        client: Any = None,
+        vendor: str | None = None,
         headers: Mapping[str, str] | None = None,
         http_client: object = None,
     ) -> None:
-        self._endpoint, _ = connect(base_url, api_key, headers=headers, http_client=http_client)
-        self._model = model
+        self._endpoint, known = connect(base_url, api_key, client, vendor, headers, http_client)
+        self._model, self._batch = model, known.embedding_batch
         self.name = f"{model}@{self._endpoint.host}"  # a local server answers to any model name
 
     async def embed(self, texts: list[str]) -> list[list[float]]:
-        payload = {
-            "model": self._model,
-            "input": [text or " " for text in texts],
-            "encoding_format": "float",
-        }
-        return await self._endpoint.request("embeddings", payload, _vectors)
+        vectors = []
+        for at in range(0, len(texts), self._batch):
+            batch = [text or " " for text in texts[at : at + self._batch]]
+            payload = {"model": self._model, "input": batch, "encoding_format": "float"}
+            vectors += await self._endpoint.request("embeddings", payload, _vectors)
+        return vectors
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()

@@ -9,27 +9,11 @@ from ail._data.errors import ConfigError, UnsupportedFeatureError
 from ail._data.messages import Generation, Message, Reply, Request
 from ail.agents._base import OPTIONS, Emit, StreamingAgent
 from ail.agents._endings import ProviderError, uncut
+from ail.agents._failures import refuses
 from ail.agents._http.endpoint import JSON, Endpoint
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers.dialect import Dialect
 from ail.agents._providers.tool_turns import USUAL_ID, digest_of, fitted
-
-_REFUSALS = {
-    "format": r"response_format|output_config|output format|json_object|schema|grammar"
-    r"|text\.format|mime type",
-    "turns": r"role 'user' after role 'tool'|roles must alternate|tool call id.*length (?:of )?9",
-    "tools": r"support(?:s|ing)? (?:tool|function)"
-    r"|(?:tool|function)[\w\" ]{0,24}(?:not supported|unsupported|requires)",
-}
-
-
-def refuses(error: ProviderError, feature: str) -> bool:
-    """Whether the error says that the server lacks a feature."""
-    return (
-        error.status in (400, 404, 422, 500, 501)
-        and not error.is_midstream
-        and bool(re.search(_REFUSALS[feature], str(error), re.IGNORECASE))
-    )
 
 
 def blames_the_schema(error: ProviderError) -> bool:
@@ -43,6 +27,8 @@ class _UncheckedError(Exception):
 
 class HTTPAgent(StreamingAgent):
     _drivable = True
+    # The parts of a request that `_answer` does without, once `_refused` has them for a model.
+    _dispensable: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -70,7 +56,7 @@ class HTTPAgent(StreamingAgent):
         shadowed = dict.fromkeys(self._extra_body.keys() & OPTIONS)
         self._generation = generation.checked()._replace(**shadowed)
         self._tools_arrive: set[str] = set()
-        self._no_schema_with_tools: set[str] = set()
+        self._refused: set[tuple[str, str]] = set()  # of a model and a part
 
     def _identity(self) -> list[object]:
         return [*super()._identity(), self._endpoint.host]
@@ -88,7 +74,17 @@ class HTTPAgent(StreamingAgent):
         return payload | {"temperature": 1} if is_greedy else payload
 
     async def complete_streaming(self, request: Request, emit: Emit | None) -> Reply:
-        reply = await self._answer(request, emit)
+        model, reply = request.model or self.model, None
+        while reply is None:
+            # Taken first, as a call in flight beside this one may meet the same refusal.
+            known = frozenset(self._refused)
+            try:
+                reply = await self._answer(request, emit)
+            except ProviderError as error:
+                parts = {(model, part) for part in self._dispensable if refuses(error, part)}
+                if parts <= known:
+                    raise
+                self._refused |= parts
         if reply.native:
             reply.native["origin"] = self._origin(request)
         return uncut(request, reply, self._endpoint.is_ollama)
@@ -115,7 +111,7 @@ class HTTPAgent(StreamingAgent):
     ) -> Reply:
         """Send `held`, which has the schema, or `plain` if there is none or it is refused."""
         model = request.model or self.model
-        if held is None or (request.tools and model in self._no_schema_with_tools):
+        if held is None or (request.tools and (model, "schema with tools") in self._refused):
             return await send(plain, emit)
         try:
             return await send(held, emit)
@@ -125,7 +121,7 @@ class HTTPAgent(StreamingAgent):
             is_lasting = bool(request.tools) and not blames_the_schema(error)
         reply = await send(plain, emit)
         if is_lasting:
-            self._no_schema_with_tools.add(model)
+            self._refused.add((model, "schema with tools"))
         return reply
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
@@ -156,7 +152,7 @@ class HTTPAgent(StreamingAgent):
                 self._tools_arrive.add(model)
                 return reply or await send(emit)
         except ProviderError as error:
-            if "/v1/responses" in str(error) or not refuses(error, "tools"):
+            if refuses(error, "tools in chat") or not refuses(error, "tools"):
                 raise
         self._learn(model, self._features_for(model) - {"tools"})
         raise UnsupportedFeatureError(f"{model} does not take tools natively.")

@@ -13,11 +13,12 @@ from ail._data.openai_messages import files_after_results
 from ail._data.secrets import protect
 from ail.agents._base import OPTIONS, Emit
 from ail.agents._endings import ProviderError
+from ail.agents._failures import refuses
 from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._providers import chat_completions as wire
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers import responses as _responses
-from ail.agents._providers.http_agent import HTTPAgent, blames_the_schema, refuses
+from ail.agents._providers.http_agent import HTTPAgent, blames_the_schema
 from ail.agents._providers.tool_turns import STRICTEST_ID, USUAL_ID, bridged
 from ail.agents._providers.vendors import JSONMode, Vendor, vendor_for
 from ail.agents._strict import OPENAI, strict_schema
@@ -32,13 +33,21 @@ _NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_obje
 def connect(
     base_url: str | None,
     api_key: str | None,
-    vendor: str | None = None,
-    headers: Mapping[str, str] | None = None,
-    http_client: object = None,
+    client: Any,
+    vendor: str | None,
+    headers: Mapping[str, str] | None,
+    http_client: object,
     timeout: float = TIMEOUT,
     max_retries: int = 2,
 ) -> tuple[Endpoint, Vendor]:
     """The endpoint that these arguments, or else the usual environment variables, describe."""
+    if client is not None:
+        from ail.agents._http.official_client import OfficialClient
+
+        official = OfficialClient(client, headers, None if timeout == TIMEOUT else timeout)
+        protect(client.api_key or "")
+        url = str(client.base_url)
+        return Endpoint(url, "", {}, timeout, max_retries, official), vendor_for(url, vendor)
     is_named = bool(base_url)
     base_url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
     known = vendor_for(base_url, vendor)
@@ -78,6 +87,7 @@ class OpenAIAgent(HTTPAgent):
     """
 
     _drivable = True
+    _dispensable = ("loose turns", "chat", "tools in chat", "stream_options", "unstreamed")
 
     def __init__(
         self,
@@ -97,60 +107,45 @@ class OpenAIAgent(HTTPAgent):
         timeout: float = TIMEOUT,
         max_retries: int = 2,
     ) -> None:
-        if client is None:
-            endpoint, self._vendor = connect(
-                base_url, api_key, vendor, headers, http_client, timeout, max_retries
-            )
-        else:
-            from ail.agents._http.official_client import OfficialClient
-
-            own_timeout = None if timeout == TIMEOUT else timeout
-            transport, base_url = OfficialClient(client, headers, own_timeout), str(client.base_url)
-            protect(client.api_key or "")
-            endpoint, self._vendor = (
-                Endpoint(base_url, "", {}, timeout, max_retries, transport),
-                vendor_for(base_url, vendor),
-            )
+        endpoint, self._vendor = connect(
+            base_url, api_key, client, vendor, headers, http_client, timeout, max_retries
+        )
         super().__init__(
             model, endpoint, Generation(temperature, max_tokens, effort), extra_body, provider_tools
         )
         self.provider = self._vendor.name
         self.features = OPTIONS | {"model", "schema", "tools", "attachments", "usage"}
-        self._only_responses = self._vendor.hosts_tools_in_responses and any(
-            tool.get("type") not in ("function", "custom")
-            for tool in self._extra_body.get("tools", ())
+        self._only_responses = self._vendor.hosts_tools_in_responses and _responses.is_needed_by(
+            self._extra_body
         )
-        if self._vendor.logprobs and not self._only_responses:
+        if self._vendor.logprobs and not self._needs_responses(model):
             self.features |= {"logprobs"}
         self._json_modes: dict[str, JSONMode] = {}
         endpoint.is_ollama |= self._vendor.name == "ollama"
-        self._needs_responses: set[str] = set()
-        self._needs_strict_turns: set[str] = set()
 
     def _identity(self) -> list[Any]:
         return [*super()._identity(), self._generation.chosen(), self._extra_body]
 
+    def _needs_responses(self, model: str, has_tools: bool = False) -> bool:
+        vendor, refused = self._vendor, self._refused
+        if self._only_responses or (model, "chat") in refused or re.match(vendor.no_chat, model):
+            return True
+        return has_tools and bool(
+            (model, "tools in chat") in refused or re.match(vendor.responses_models, model)
+        )
+
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         model = request.model or self.model
-        was_strict = model in self._needs_strict_turns
-        try:
-            return await self._ask(request, emit)
-        except ProviderError as error:
-            has_calls = any(message.tool_calls for message in request.history + request.turns)
-            if was_strict or not (has_calls and refuses(error, "turns")):
-                raise
-        self._needs_strict_turns.add(model)
-        return await self._ask(request, emit)
-
-    async def _ask(self, request: Request, emit: Emit | None) -> Reply:
-        if request.tools or self._only_responses:
+        if self._needs_responses(model):
+            self._learn(model, self._features_for(model) - {"logprobs"})
+            return await self._with_tools(request, emit)
+        if request.tools:
             return await self._with_tools(request, emit)
         if request.prefill is not None:
             return await _llama_cpp.score(self._endpoint, self._payload(request), request)
         # A model that thinks gives no probabilities, and must not be cut short.
         if request.choices and self._generation_for(request).effort in (None, "none"):
             return await self._decide(request)
-        model = request.model or self.model
         mode, lasting = self._json_modes.get(model, self._vendor.json_mode), True
         while True:
             payload = self._payload(request)
@@ -170,7 +165,7 @@ class OpenAIAgent(HTTPAgent):
 
     def _payload(self, request: Request) -> JSON:
         model = request.model or self.model
-        is_strict = model in self._needs_strict_turns
+        is_strict = (model, "loose turns") in self._refused
         chat = self._chat_of(request, "tool_calls", STRICTEST_ID if is_strict else USUAL_ID)
         if len(chat) > 2:
             chat = files_after_results(chat, request.frames)
@@ -182,13 +177,21 @@ class OpenAIAgent(HTTPAgent):
         return self._with_options(payload, request, self._vendor.dialect)
 
     async def _chat(self, request: Request, payload: JSON, emit: Emit | None) -> Reply:
-        if emit is None:
-            parse = partial(self._parse, request)
-            return await self._endpoint.request("chat/completions", payload, parse)
-        payload = payload | {"stream": True, "stream_options": {"include_usage": True}}
-        return await self._endpoint.stream(
-            "chat/completions", payload, wire.Chunks, wire.parse, emit
-        )
+        model = request.model or self.model
+        try:
+            if emit is None and (model, "unstreamed") not in self._refused:
+                parse = partial(self._parse, request)
+                return await self._endpoint.request("chat/completions", payload, parse)
+            payload = payload | {"stream": True}
+            if (model, "stream_options") not in self._refused:
+                payload["stream_options"] = {"include_usage": True}
+            return await self._endpoint.stream(
+                "chat/completions", payload, wire.Chunks, wire.parse, emit or _ignore
+            )
+        except ProviderError as error:
+            if error.rejected_call is None or error.is_midstream:
+                raise
+            return wire.rejected(error.rejected_call if request.tools else "")
 
     def _parse(self, request: Request, body: JSON, choices: tuple[str, ...] = ()) -> Reply:
         if body.get("system_fingerprint") == "fp_ollama":
@@ -227,11 +230,7 @@ class OpenAIAgent(HTTPAgent):
         schema = request.schema
         if request.tools and not re.match(vendor.schema_with_tools, model):
             schema = None
-        if (
-            self._only_responses
-            or model in self._needs_responses
-            or re.match(vendor.responses_models, model)
-        ):
+        if self._needs_responses(model, has_tools=True):
             payload = _responses.payload(self._chat_of(request, "output"), model)
             payload = self._with_options(payload, request, _responses.DIALECT)
             payload = _responses.with_tools(payload, request.tools)
@@ -242,13 +241,7 @@ class OpenAIAgent(HTTPAgent):
         held = schema and payload | {"response_format": _response_format("json_schema", schema)}
         chat = partial(self._chat, request)
         send = partial(self._held_if_possible, request, chat, payload, held or None)
-        try:
-            return await self._offering_tools(model, send, emit)
-        except ProviderError as error:
-            if error.is_midstream or "/v1/responses" not in str(error):
-                raise
-        self._needs_responses.add(model)
-        return await self._with_tools(request, emit)
+        return await self._offering_tools(model, send, emit)
 
     async def _respond(self, payload: JSON, emit: Emit | None) -> Reply:
         if emit is None:
@@ -256,6 +249,10 @@ class OpenAIAgent(HTTPAgent):
         return await self._endpoint.stream(
             "responses", payload | {"stream": True}, _responses.Events, _responses.parse, emit
         )
+
+
+def _ignore(text: str) -> None:
+    pass
 
 
 def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:

@@ -4,10 +4,27 @@ from ail._data.messages import Attachment, Message, Reply, ToolCall, ToolSpec, U
 from ail._data.openai_messages import data_url
 from ail.agents._endings import ProviderError, finish_of
 from ail.agents._http.endpoint import JSON
-from ail.agents._providers.chat_completions import tool_call
+from ail.agents._providers.chat_completions import tool_call, usage_of, usage_so_far
 from ail.agents._providers.dialect import Dialect
 
-DIALECT = Dialect("max_output_tokens", effort_object="reasoning")
+DIALECT = Dialect(
+    "max_output_tokens",
+    effort_object="reasoning",
+    moved={
+        "reasoning_effort": "reasoning.effort",
+        "verbosity": "text.verbosity",
+        "max_tokens": "max_output_tokens",
+        "max_completion_tokens": "max_output_tokens",
+    },
+)
+_OWN_FIELDS = frozenset({"reasoning", "text", "include", "max_output_tokens", "truncation"})
+
+
+def is_needed_by(extra_body: JSON) -> bool:
+    """Whether it has a field or a tool that Chat Completions would refuse."""
+    return not _OWN_FIELDS.isdisjoint(extra_body) or any(
+        tool.get("type") not in ("function", "custom") for tool in extra_body.get("tools", ())
+    )
 
 
 def payload(chat: list[Message], model: str) -> JSON:
@@ -81,15 +98,8 @@ def parse(body: JSON) -> Reply:
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     reply = Reply(text, finish, tuple(calls), model=body.get("model") or "")
     reply.native = {"output": body["output"]} if calls else None
-    reply.usage = _usage(body.get("usage"))
+    reply.usage = usage_of(body.get("usage"), "input", "output")
     return reply
-
-
-def _usage(usage: JSON | None) -> Usage | None:
-    if not usage:
-        return None
-    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
-    return Usage(usage["input_tokens"], usage["output_tokens"], cached)
 
 
 class Events:
@@ -98,13 +108,18 @@ class Events:
     def __init__(self) -> None:
         self._items: list[JSON] = []
         self._response: JSON = {}
+        self._written: list[str] = []
+        self._thought: list[str] = []
 
     def feed(self, event: JSON) -> str:
         kind = event["type"]
         if kind == "response.output_text.delta":
             text: str = event["delta"]
+            self._written.append(text)
             return text
-        if kind == "response.output_item.done":
+        if kind.endswith(".delta"):
+            (self._thought if "reasoning" in kind else self._written).append(event["delta"])
+        elif kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
             self._response = {"status": kind.removeprefix("response.")} | event["response"]
@@ -113,7 +128,8 @@ class Events:
         return ""
 
     def usage(self) -> Usage | None:
-        return _usage(self._response.get("usage"))
+        counted = usage_of(self._response.get("usage"), "input", "output")
+        return counted or usage_so_far(self._written, self._thought)
 
     def body(self) -> JSON | None:
         if not self._response:

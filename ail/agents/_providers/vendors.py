@@ -21,13 +21,19 @@ class Vendor(NamedTuple):
     echoed_fields: tuple[str, ...] = ()
     # Models that call tools only through the Responses API.
     responses_models: str = "(?!)"
+    no_chat: str = "(?!)"  # models that only the Responses API serves
     hosts_tools_in_responses: bool = False  # its own tools, such as web search, are only there
     # Models that can still call tools while their answer is held to a schema.
     schema_with_tools: str = "(?!)"
     # Fields that a call which it did not make must have.
     foreign_call: Mapping[str, Any] = {}
+    embedding_batch: int = 64  # the texts that one request may have
 
 
+_OPENAI_NO_CHAT = (
+    r"computer-use|gpt-daybreak|(?:gpt-[\d.]+|o\d)(?:-mini|-astra|-sol|-terra|-luna)?"
+    r"-(?:pro|codex|deep-research|cyber|rosalind|law|healthcare)\b|gpt-rosalind"
+)
 GENERIC = Vendor("openai-compatible")
 VENDORS = (
     Vendor(
@@ -35,13 +41,14 @@ VENDORS = (
         ("api.openai.com",),
         "OPENAI_API_KEY",
         Dialect("max_completion_tokens"),
+        no_chat=_OPENAI_NO_CHAT,
         responses_models=r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])",
         hosts_tools_in_responses=True,
         schema_with_tools="",
     ),
     Vendor(
         "azure",
-        ("openai.azure.com", "services.ai.azure.com"),
+        ("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"),
         "AZURE_OPENAI_API_KEY",
         Dialect("max_completion_tokens"),
         hosts_tools_in_responses=True,
@@ -72,6 +79,7 @@ VENDORS = (
         ),
         json_mode="json_object",
         logprobs=False,
+        embedding_batch=10,
     ),
     Vendor(
         "gemini",
