@@ -4,16 +4,23 @@ import argparse
 import asyncio
 import inspect
 import json
+import random
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import ail
+from ail.agents import ChatAgent, Reply, ToolCall
 
 SECONDS = 0.3
+FOLDER = tempfile.TemporaryDirectory()
 
 
-def instant(reply: str, is_async: bool) -> object:
+def instant(reply: str | ChatAgent, is_async: bool) -> object:
+    if isinstance(reply, ChatAgent):
+        return reply
+
     async def send(message: str) -> str:
         return reply
 
@@ -155,6 +162,97 @@ async def degenerate(make, size):
     return slowest[1]
 
 
+def new_path() -> str:
+    return f"{tempfile.mkdtemp(dir=FOLDER.name)}/kept"
+
+
+def tickets(count: int) -> list[str]:
+    rng = random.Random(count)
+    words = ["".join(rng.choices("abcdefghijklmnop", k=6)) for _ in range(2_000)]
+    return [" ".join(rng.choices(words, k=12)) for _ in range(count)]
+
+
+async def hooks(make, count):
+    ai = make("ok", around=[lambda call, proceed: proceed(call)] * count)
+    return lambda: ai.ask("x")
+
+
+async def async_hooks(make, count):
+    async def hook(call, proceed):
+        return await proceed(call)
+
+    ai = make("ok", around=[hook] * count)
+    return lambda: ai.ask("x")
+
+
+class Streaming(ChatAgent):
+    """Calls a tool, and then answers in `count` pieces."""
+
+    features = frozenset({"tools", "streaming"})
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    async def complete_streaming(self, request, emit):
+        if request.turns[-1].role != "tool":
+            return Reply(tool_calls=(ToolCall("1", "len_of", '{"text": "a"}'),))
+        for _ in range(self.count):
+            emit("word ")
+        return Reply("word " * self.count)
+
+
+async def tool_stream(make, count):
+    ai = make(Streaming(count))
+    ai.tool(len_of)
+    return lambda: drain(ai.stream("Go", max_steps=3))
+
+
+async def cached(make, count):
+    ai, texts = make("ok", cache=new_path()), tickets(count)
+    return lambda: drain(ai.map(ai.ask, texts))
+
+
+async def job(make, count):
+    ai, texts = make("ok", store=new_path()), tickets(count)
+    return lambda: drain(ai.map(ai.ask, texts, job=str(time.monotonic())))
+
+
+class Narrow(ChatAgent):
+    """Has a window of 16,000 characters."""
+
+    async def complete(self, request):
+        if len(text := request.turns[-1].content) > 16_000:
+            raise ail.ContextOverflowError("The prompt is too long.")
+        return Reply(json.dumps([{"word": word} for word in text.split()[100:-100:100]]))
+
+
+async def long_document(make, size):
+    ai, text = make(Narrow()), ".\n\n".join(tickets(size // 86))
+    return lambda: ai.extract(text, [{"word": str}])
+
+
+def learner(make, count):
+    ai, texts = make("1", learned=new_path()), tickets(count)
+    labels = ["abc"[ord(text[0]) % 3] for text in texts]
+    return ai, (lambda text: ai.pick("Which? {text}", ["a", "b", "c"], text=text)), texts, labels
+
+
+async def measured(make, count):
+    ai, *arguments = learner(make, count)
+    return lambda: ai.measure(*arguments)
+
+
+async def learning(make, count):
+    ai, *arguments = learner(make, count)
+    return lambda: ai.learn(*arguments)
+
+
+async def learned(make, count):
+    ai, function, texts, labels = learner(make, count)
+    await done(ai.learn(function, texts, labels, calls=0))
+    return lambda: function(texts[0])
+
+
 WORKLOADS = {
     "ask": (verb("ok", lambda ai: ai.ask("Say {word}", word="ok")), None),
     "judge": (verb("true", lambda ai: ai.judge("It is so.")), None),
@@ -179,12 +277,21 @@ WORKLOADS = {
     "N parallel branches": (branches, 1_000),
     "map over N items": (mapped, 1_000),
     "search N memories, no store": (memories, 1_000),
+    "ask through N blocking hooks": (hooks, 1),
+    "ask through N async hooks": (async_hooks, 1),
+    "stream of a tool call and N pieces": (tool_stream, 200),
+    "map over N cached items": (cached, 1_000),
+    "job of N items": (job, 1_000),
+    "extract from a document of N characters": (long_document, 200_000),
+    "measure N items": (measured, 200),
+    "learn from N labels": (learning, 200),
+    "pick, having learned from N labels": (learned, 200),
 }
 
 
 async def microseconds(prepare, size: int | None, is_async: bool) -> float:
     kind = ail.AsyncRuntime if is_async else ail.Runtime
-    run = await prepare(lambda reply: kind(instant(reply, is_async)), size)
+    run = await prepare(lambda reply, **options: kind(instant(reply, is_async), **options), size)
     await done(run())
     count, wall, cpu = 0, time.perf_counter(), time.process_time()
     while not count or time.perf_counter() - wall < SECONDS:
