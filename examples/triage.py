@@ -4,6 +4,9 @@
 
 Run it again after an interruption, or with a higher cap, and it carries on. For more workers, give
 each the same command with --store postgresql://... and an output file of its own.
+
+With --learned FOLDER, teams are chosen by what has been learned there. Teach it once, with --labels
+(tickets that have a `team` column) or with --agree 0.95 (a sample of the input, put to the model).
 """
 
 import argparse
@@ -127,25 +130,46 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if is_formula and not re.fullmatch(r"-[\d.,]+", cell) else cell
 
 
+def learn_teams(ai: ail.Runtime, args: argparse.Namespace, texts: list[str]) -> ail.Learned:
+    team_for = functools.partial(pick_team, ai)
+    if args.agree:
+        return ai.learn(team_for, filter(None, texts), agree=args.agree, limit=args.limit)
+    table, at = read_table(args.labels, args.column, args.encoding)
+    names = [plain(name) for name in table.columns]
+    if names.count("team") != 1:
+        raise ValueError(f"{args.labels} needs one column named 'team'.")
+    rows = [(row[at].strip(), row[names.index("team")].strip()) for row in table.values.tolist()]
+    rows = list(filter(all, rows))
+    return ai.learn(team_for, [r[0] for r in rows], [r[1] for r in rows], limit=args.limit)
+
+
+def pick_team(ai: ail.Runtime, text: str) -> str:
+    return ai.pick("Which team should handle this ticket? {text}", TEAMS, text=text)
+
+
 def triage_file(ai: ail.Runtime, args: argparse.Namespace) -> int:
     """Writes every row, and returns how many of them failed."""
 
     def triage(text: str) -> list[str]:
         if not text:
             return ["", "", ""]
-        team = ai.pick("Which team should handle this ticket? {text}", TEAMS, text=text)
-        details = ai.extract(text, Details)
+        team, details = pick_team(ai, text), ai.extract(text, Details)
         return [team, details.order_id or "", details.product or ""]
 
     table, at = read_table(args.input, args.column, args.encoding, args.sheet)
     header, rows = list(table.columns), table.values.tolist()
+    texts = [row[at].strip() for row in rows]
+    cap = functools.partial(ai.budget, calls=args.max_calls, cost=args.max_cost, prices=args.prices)
+    if args.labels or args.agree:
+        with cap():
+            print(learn_teams(ai, args, texts), file=sys.stderr)
     partial, failed = args.output.with_name(f"{args.output.name}.partial"), 0
     with (
         partial.open("w", encoding="utf-8-sig", newline="") as file,
-        ai.budget(calls=args.max_calls, cost=args.max_cost, prices=args.prices) as budget,
+        cap() as budget,
         ai.map(
             triage,
-            [row[at].strip() for row in rows],
+            texts,
             args.limit,
             job=args.job or args.input.name,
             return_exceptions=True,
@@ -177,19 +201,31 @@ def main() -> None:
     parser.add_argument("--sheet")
     parser.add_argument("--model", default="gpt-4o-mini")
     parser.add_argument("--base-url")
-    parser.add_argument("--max-cost", type=float, help="for the whole job, over all its runs")
+    parser.add_argument(
+        "--max-cost", type=float, help="for all runs of the job; learning has its own"
+    )
     parser.add_argument("--max-calls", type=int)
     parser.add_argument("--prices", type=float, nargs=2, help="per million tokens in and out")
     parser.add_argument("--rate", help='such as "500/m"')
     parser.add_argument("--limit", type=int, default=8)
     parser.add_argument("--store", default="triage.db")
     parser.add_argument("--job", help="the default is the input file's name")
+    parser.add_argument("--learned", type=Path, help="the folder for what is learned")
+    parser.add_argument("--embedder", help="a sentence-transformers model, to learn by meaning")
+    teacher = parser.add_mutually_exclusive_group()
+    teacher.add_argument("--labels", type=Path)
+    teacher.add_argument("--agree", type=float)
     args = parser.parse_args()
+    if (args.labels or args.agree) and not args.learned:
+        parser.error("--labels and --agree need --learned")
     if args.input.resolve() == args.output.resolve():
         parser.error("the output must be another file than the input")
     try:
         agent = ail.agents.OpenAIAgent(args.model, args.base_url)
-        with ail.Runtime(agent, store=args.store, rate=args.rate) as ai:
+        embedder = ail.agents.LocalEmbedder(args.embedder) if args.embedder else None
+        with ail.Runtime(
+            agent, store=args.store, rate=args.rate, embedder=embedder, learned=args.learned
+        ) as ai:
             failed = triage_file(ai, args)
     except ail.BudgetError as error:
         sys.exit(f"{error} The work so far is kept.")

@@ -63,6 +63,11 @@ SCRIPTS = {
         "ask": "Your refund",
         "pick": lambda call: "billing" if "charged" in call.prompt else "delivery",
     },
+    "learning": {
+        "pick": lambda call: (
+            "billing" if "charged" in call.prompt.split("team?")[-1] else "delivery"
+        )
+    },
     "testing": {"ask": "Hello!"},
 }
 

@@ -59,6 +59,18 @@ def test_triage_stops_at_its_cap_and_carries_on(provider, tmp_path):
     assert count(provider, "requests") - before == 8
 
 
+def test_triage_learns_teams_from_labels_and_a_later_run_uses_them(provider, tmp_path):
+    teams = {"Billing": "charged twice", "delivery": "parcel is late", "account": "reset password"}
+    rows = [f"{words} {n};{team}" for team, words in teams.items() for n in range(8)]
+    (tmp_path / "labels.csv").write_text("\n".join(["Text;Team", *rows, "not labelled yet;"]))
+    (tmp_path / "in.csv").write_text("text\nparcel is late 9\nreset password 9")
+    command = [sys.executable, ROOT / "examples/triage.py", "in.csv", "out.csv"]
+    command += ["--base-url", f"{provider}/v1", "--learned", "learned"]
+    for options in ["--labels", "labels.csv"], ["--job", "again"]:
+        subprocess.run([*command, *options], cwd=tmp_path, check=True)
+        assert list(pd.read_csv(tmp_path / "out.csv").team) == ["delivery", "account"]
+
+
 TABLE = 'id,text\n1,"我的账号无法登录，重置密码也没有用, 请尽快处理"\n2,"two\nlines"\n'
 
 
