@@ -47,14 +47,15 @@ def fit_weights(features: Floats, targets: Floats, start: Floats, spread: Floats
     """
     # One example's worth of doubt keeps a few right answers from passing for certainty.
     doubt = 1 / (len(targets) + 2)
-    targets = (1 - doubt) * targets + doubt / targets.shape[1]
+    amounts = targets.sum(axis=1, keepdims=True)
+    targets = (1 - doubt) * targets + doubt * amounts / targets.shape[1]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         logs, away = log_softmax(features @ weights, axis=-1), (weights - start) / spread
-        slope = np.tensordot(np.exp(logs) - targets, features, 2) + away / spread
+        slope = np.tensordot(amounts * np.exp(logs) - targets, features, 2) + away / spread
         return away @ away / 2 - (targets * logs).sum(), slope
 
-    bounds = [(0, None)] * (len(start) - 1) + [(None, None)]
+    bounds = [(weight / 100, None) for weight in start[:-1]] + [(None, None)]
     return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
 
 

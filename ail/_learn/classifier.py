@@ -1,48 +1,68 @@
-"""A classifier of texts and their embeddings, by kernel ridge regression."""
+"""A classifier of embeddings, by kernel ridge regression.
+
+Its leave-one-out scores have an exact form, so every example also serves to calibrate it.
+"""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from ail._learn.blend import Floats, fit_weights
 
+# Time is cubic in this and memory square. Further texts serve for `held_out` and `nearest`.
+_MOST_FITTED = 4000
+_SHARPNESS = 1.2
+_RIDGE = 0.07
+# An input is unfamiliar if it is this much further from the examples than all but this share are.
+_LEEWAY, _UNFAMILIAR_SHARE = 1.05, 0.03
+# What is expected of the weights of `_features`.
+_START, _SPREAD = np.array([5.0, 0]), np.array([5.0, 1])
+
 
 class Classifier:
-    """Learns `labels`, which are positions in `names`. Equal arguments give an equal fit."""
+    """Learns `labels`, which are positions in `names`. Equal arguments give an equal fit.
+
+    `held_out` and `is_familiar` have what `predict` would say of each example, had no example
+    with its text been given.
+    """
 
     def __init__(
-        self,
-        texts: list[str],
-        vectors: Floats,
-        labels: list[int],
-        names: list[str],
-        name_vectors: Floats | None,
+        self, texts: list[str], vectors: Floats, labels: list[int], count: int, names: Floats | None
     ) -> None:
-        self.labels = np.asarray(labels)
-        _, first, self._groups = np.unique(texts, return_index=True, return_inverse=True)
         self._vectors = _unit(vectors)
-        truth = np.eye(len(names))[self.labels]
-        targets = np.zeros((len(first), len(names)))
-        np.add.at(targets, self._groups, truth)
-        targets /= targets.sum(axis=1, keepdims=True)
-        self._points = self._vectors[first]
-        if name_vectors is not None:
-            self._points = np.vstack([self._points, _unit(name_vectors)])
-            targets = np.vstack([targets, np.eye(len(names))])
-        kernel = np.exp(2 * (self._points @ self._points.T - 1))
-        inverse = np.linalg.inv(kernel + 0.1 * np.eye(len(kernel)))
+        # Equal texts become one point, so that leaving it out leaves them all out.
+        _, first, self._groups = np.unique(texts, return_index=True, return_inverse=True)
+        votes = np.zeros((len(first), count))
+        np.add.at(votes, (self._groups, np.asarray(labels)), 1)
+        kept = _by_turns(np.asarray(labels)[first])[:_MOST_FITTED]
+        self._points = self._vectors[first[kept]]
+        targets = votes[kept] / votes[kept].sum(axis=1, keepdims=True)
+        if names is not None:
+            self._points = np.vstack([self._points, _unit(names)])
+            targets = np.vstack([targets, np.eye(count)])
+        # Some embedders put all texts close together, so distances are measured in the mean one.
+        self._scale = _SHARPNESS / max(1 - np.square(self._points.mean(axis=0)).sum(), 1e-3)
+        inverse = np.linalg.inv(self._kernel(self._points) + _RIDGE * np.eye(len(targets)))
         self._dual = inverse @ targets
-        scores = (targets - self._dual / inverse.diagonal()[:, None])[self._groups]
-        self._prior = np.log(truth.sum(axis=0) + 1)
-        self._weights = fit_weights(
-            self._features(scores), truth, np.array([5.0, 0]), np.array([5.0, 1])
-        )
-        self.held_out: Floats = softmax(self._features(scores) @ self._weights, axis=-1)
-        np.fill_diagonal(kernel, 0)
-        self._least = np.quantile(kernel.max(axis=1), 0.03)
 
-    def predict(self, text: str, vector: Floats) -> tuple[Floats, bool]:
+        kernel = self._kernel(self._vectors[first])
+        scores = kernel @ self._dual
+        scores[kept] = (targets - self._dual / inverse.diagonal()[:, None])[: len(kept)]
+        self._frequencies = np.log(votes.sum(axis=0) + 1)
+        features = self._features(scores)
+        # A repeated text counts as often as it came, but adds nothing to the amount of evidence.
+        self._weights = fit_weights(features, votes * len(votes) / len(texts), _START, _SPREAD)
+        self.held_out: Floats = softmax(features @ self._weights, axis=-1)[self._groups]
+
+        kernel[kept, np.arange(len(kept))] = 0
+        closest = kernel.max(axis=1)
+        least = np.quantile(closest, _UNFAMILIAR_SHARE, method="lower") or 1
+        self._least = least**_LEEWAY - 1e-4
+        self.is_familiar = (closest >= self._least)[self._groups]
+
+    def predict(self, vector: Floats) -> tuple[Floats, bool]:
         """Return each class's probability, and whether the input is like the examples."""
-        kernel = np.exp(2 * (self._points @ _unit(vector) - 1))
+        kernel = self._kernel(_unit(vector))
         logits = self._features(kernel @ self._dual) @ self._weights
         return softmax(logits), bool(kernel.max() >= self._least)
 
@@ -53,8 +73,21 @@ class Classifier:
             order = order[self._groups[order] != self._groups[without]]
         return [int(position) for position in order[:count]]
 
+    def _kernel(self, vectors: Floats) -> Floats:
+        return np.exp(self._scale * (vectors @ self._points.T - 1))
+
     def _features(self, scores: Floats) -> Floats:
-        return np.stack(np.broadcast_arrays(scores, self._prior), axis=-1)
+        """The root of a score calibrates better than the score, whose low end says most."""
+        roots = np.sqrt(np.maximum(scores, 0) + 0.02)
+        return np.stack(np.broadcast_arrays(roots, self._frequencies), axis=-1)
+
+
+def _by_turns(labels: NDArray[np.int_]) -> NDArray[np.intp]:
+    """Return positions with the classes taking turns, so that a cut spares the rare ones."""
+    order = np.random.RandomState(0).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    turns = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return order[np.argsort(turns, kind="stable")]
 
 
 def _unit(vectors: Floats) -> Floats:

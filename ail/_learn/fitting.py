@@ -1,11 +1,13 @@
 """Chooses a place's method: from labels by cross-validation, or from the model by a guarantee."""
 
 import random
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ail._concurrency.deadline import check_deadline
 from ail._concurrency.execution import blocking
@@ -55,7 +57,10 @@ async def from_labels(
 
     asked_both = np.array(await each("testing", both_ways, tested))
     labels = [student.labels[at] for at in tested]
-    tried = await blocking(_methods, asked_both[:, 0], asked_both[:, 1], local, labels)
+    plain, helped = asked_both[:, 0], asked_both[:, 1]
+    # The classifier leaves unfamiliar input to the model, so that is how it is scored.
+    alone = np.where(student.classifier.is_familiar[tested, None], local, plain)
+    tried = [(Method(None, True), alone), *await blocking(_methods, plain, helped, local, labels)]
     truths = np.array([lesson.examples[at].answer if place.verb == "eval" else 0 for at in tested])
 
     def accuracy(chances: Array) -> float:
@@ -85,7 +90,7 @@ def _methods(
     plain: Array, helped: Array, local: Array, labels: list[int]
 ) -> list[tuple[Method, Array]]:
     """Each with its held-out probabilities. Of two that do as well, the earlier is better."""
-    tried = [(Method(None, True), local)]
+    tried = []
     for asked, chances in ("plain", plain), ("examples", helped):
         for sources in [chances], [chances, local]:
             parameters, blended = fit_blend(sources, labels)
@@ -101,20 +106,39 @@ async def from_the_model(
     lesson.taught = [Example(one.input, one.answer) for one in asked[:count]]
     lesson.method = Method(None, True, agree=agree)
     student = await Student(lesson).fitted(vectors, keeps=True)
-    texts = [text_of(one.input) for one in asked[count:]]
-    rows = await vectors.of(texts)
+    rows = await vectors.of([text_of(one.input) for one in asked[count:]])
+    labels = np.array([student.class_of(one.answer) for one in asked])
+    await blocking(_certify, student, rows, labels, agree)
+    (verb, template, _), method = lesson.place, lesson.method
+    report = Learned(verb, template, method.name, count, len(rows), agree=agree)
+    report.local_share = method.local_share
+    for at, answer in enumerate(student.classes if method.local_share else ()):
+        if str(answer) in (method.guards or ()):
+            report.guarded.append(answer)
+        elif (labels == at).sum() < guarantee.LEAST_TO_GUARD:
+            report.too_rare.append(answer)
+    return report
 
-    def certified() -> tuple[float | None, float]:
-        found = list(map(student.classifier.predict, texts, rows))
-        sure = [guarantee.confidence(student.classifier, *each) for each in found]
-        pairs = zip(found, asked[count:], strict=True)
-        agrees = [chances.argmax() == student.class_of(one.answer) for (chances, _), one in pairs]
-        threshold = guarantee.certify(sure, agrees, agree)
-        return threshold, 0 if threshold is None else float(np.mean(np.array(sure) >= threshold))
 
-    threshold, share = await blocking(certified)
-    lesson.method = replace(lesson.method, threshold=threshold, local_share=round(share, 4))
-    verb, template, _ = lesson.place
-    return Learned(
-        verb, template, lesson.method.name, count, len(texts), agree=agree, local_share=share
-    )
+def _certify(student: Student, rows: Array, labels: NDArray[np.int_], agree: float) -> None:
+    """Complete the lesson's method. `labels` are of its examples, and then of `rows`."""
+    lesson, classifier, count = student.lesson, student.classifier, len(student.labels)
+    repeats = Counter(each.text for each in lesson.taught)
+    # Were one of several equal examples left out, the classifier would still know its text.
+    found = [
+        classifier.predict(student.vectors[at])
+        if repeats[each.text] > 1
+        else (classifier.held_out[at], classifier.is_familiar[at])
+        for at, each in enumerate(lesson.taught)
+    ] + list(map(classifier.predict, rows))
+    chances = np.array([each[0] for each in found])
+    sure = np.array([guarantee.confidence(*each) for each in found])
+    differs = chances.argmax(axis=1) != labels
+    threshold, guards = guarantee.certify(sure[count:], differs[count:], agree), {}
+    is_lost = differs & (sure >= (threshold or np.inf))
+    for at, answer in enumerate(student.classes):
+        if floor := guarantee.guard(chances[labels == at, at], is_lost[labels == at]):
+            guards[str(answer)] = floor
+    lesson.method = replace(lesson.method, threshold=threshold, guards=guards)
+    share = float(np.mean([student.is_sure(*each) for each in found[count:]]))
+    lesson.method = replace(lesson.method, local_share=round(share, 4))

@@ -1,19 +1,20 @@
 """Certifies how often a classifier may answer in the model's place, and audits it later."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import bdtr
 
 from ail._learn.blend import Floats
-from ail._learn.classifier import Classifier
 
 # The chance that a sample certifies a threshold which does not keep the promise.
 _RISK = 0.05
 # Fixed before any sample is seen, strictest first.
 _THRESHOLDS = (0.9999, 0.999, 0.995, *(step / 100 for step in range(99, 0, -1)))
 _LEAST_TO_TRAIN = 20
+# With fewer items of a class, one odd answer of the model would send most items back to it.
+LEAST_TO_GUARD = 5
 
 
 def items_needed(agree: float) -> int:
@@ -26,27 +27,41 @@ def split(count: int, agree: float) -> int:
     return max(0, min(count * 6 // 10, count - _least_to_certify(agree)))
 
 
-def certify(confidences: Sequence[float], agrees: Sequence[bool], agree: float) -> float | None:
+def certify(confidences: Floats, differs: NDArray[np.bool_], agree: float) -> float | None:
     """Return the least confidence at which to answer locally, or None if nothing may be.
 
     With 95% confidence, answering the items at or above it changes at most `1 - agree` of all
     answers. The items must be a random sample that the classifier has not seen.
     """
-    given, differs = np.asarray(confidences), ~np.asarray(agrees, dtype=bool)
     passed = None
     for threshold in _THRESHOLDS:
-        local = given >= threshold
+        local = confidences >= threshold
         # Stopping at the first failure is what lets every test spend the whole risk.
-        if bdtr((local & differs).sum(), len(given), 1 - agree) > _RISK:
+        if bdtr((local & differs).sum(), len(local), 1 - agree) > _RISK:
             break
         if local.any():
             passed = threshold
     return passed
 
 
-def confidence(classifier: Classifier, probabilities: Floats, is_familiar: bool) -> float:
-    """Return what to compare with the threshold: 0 for an item that must go to the model."""
-    return float(probabilities.max()) if is_familiar else 0.0
+def confidence(probabilities: Floats, is_familiar: bool) -> float:
+    """Return the lead over the second class, or 0 for an item that must go to the model."""
+    second, first = np.sort(np.append(probabilities, 0))[-2:]
+    return float(first - second) if is_familiar else 0.0
+
+
+def guard(probabilities: Floats, is_lost: NDArray[np.bool_]) -> float | None:
+    """Return the probability of a class from which no other may be answered locally, if needed.
+
+    The arguments are of the class's own held-out items, and lost ones got another answer locally.
+    A new item is as likely to take any rank among them. So on average under half of a class with
+    no guard is lost, and a quarter of one with a guard. A guard only sends more items to the
+    model, so what was certified still holds.
+    """
+    lost, ranks = np.sort(probabilities[is_lost]), len(is_lost) + 1
+    if len(is_lost) < LEAST_TO_GUARD or len(lost) < ranks // 2:
+        return None
+    return float(lost[ranks // 4 - 1]) * (1 - 1e-5)  # an equal item counts, however it is rounded
 
 
 def has_drifted(audited: int, disagreed: int, local_share: float, agree: float) -> bool:

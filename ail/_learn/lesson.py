@@ -26,6 +26,7 @@ class Method:
     agree: float | None = None
     threshold: float | None = None
     local_share: float | None = None
+    guards: dict[str, float] | None = None  # the model is asked if such an answer is this likely
 
     @property
     def name(self) -> str:

@@ -12,7 +12,10 @@ class Learned:
     From labels, `accuracy` and its 95% interval are those of the chosen `method`, on `tested`
     examples that it was not shown. `before` is the model's alone. For a score, accuracy is 1 less
     the error. From the model, `local_share` of the items need no call, and with 95% confidence at
-    least `agree` of all answers are the model's.
+    least `agree` of all answers are the model's; an input that asks many times counts as one.
+
+    That alone would let a rare answer be lost. The classifier overlooks the `guarded` answers, so
+    the model is asked wherever they are possible. The `too_rare` came too seldom to be checked.
     """
 
     verb: str
@@ -26,6 +29,8 @@ class Learned:
     before: float | None = None
     agree: float | None = None
     local_share: float | None = None
+    guarded: list[str | bool] = field(default_factory=list)
+    too_rare: list[str | bool] = field(default_factory=list)
     calls: int = 0
     unused: int = 0  # inputs that gave no example
     others: list["Learned"] = field(default_factory=list)
@@ -51,4 +56,11 @@ class Learned:
                 f"  answered locally: {self.local_share:.0%}, with at least {self.agree * 100:g}% "
                 "of all answers the model's.\n  That bounds agreement with the model, not accuracy."
             )
+        for answers, fact in (
+            (self.guarded, "easily missed, so the model is asked wherever they may apply"),
+            (self.too_rare, "too rare in the sample to check, so they may be missed"),
+        ):
+            if names := ", ".join(repr(each)[:50] for each in answers[:8]):
+                more = f" and {len(answers) - 8} more" * (len(answers) > 8)
+                lines.append(f"  answers {fact}: {names}{more}")
         return lines

@@ -63,10 +63,7 @@ async def learn(
                 listed("inputs", inputs), agree, CALLS_TO_TEACH if calls is None else calls
             )
             trials = await _natural(tutor, function, sample, each)
-            found = [
-                [a for a in t.asked if a.place.verb in ("judge", "validate", "pick")]
-                for t in trials
-            ]
+            found = _one_at_each_place(trials)
         places = _by_place(found)
         if agree is not None:
             needed, most = guarantee.items_needed(agree), max(map(len, places.values()))
@@ -105,6 +102,13 @@ def _sample(inputs: list[Any], agree: float, calls: int) -> list[Any]:
     if (count := min(len(inputs), calls)) < guarantee.items_needed(agree):
         raise _too_few(agree, f"there are {count:,}" if count == len(inputs) else f"calls={calls}")
     return random.Random(0).sample(inputs, count)
+
+
+def _one_at_each_place(trials: list[Trial]) -> list[list[Asked]]:
+    """The questions of one input are alike, so the guarantee may count only one, at random."""
+    rng, verbs = random.Random(1), ("judge", "validate", "pick")
+    mixed = [rng.sample(trial.asked, len(trial.asked)) for trial in trials]
+    return [list({a.place: a for a in asked if a.place.verb in verbs}.values()) for asked in mixed]
 
 
 def _by_place(found: list[list[Asked]]) -> dict[Place, list[Asked]]:

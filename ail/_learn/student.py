@@ -9,6 +9,7 @@ from ail._concurrency.execution import blocking
 from ail._data.patterns import regex
 from ail._learn.blend import blended
 from ail._learn.classifier import Classifier
+from ail._learn.guarantee import confidence
 from ail._learn.lesson import Lesson, Method
 from ail._learn.place import Example, answer_of, stored
 from ail._learn.vectors import Array, Vectors
@@ -52,8 +53,18 @@ class Student:
         named = names if place.verb == "pick" else []
         rows = await vectors.of_examples(place.file_name[:-5], texts + named, keeps)
         self.vectors, own = rows[: len(texts)], rows[len(texts) :] if named else None
-        self.classifier = await blocking(Classifier, texts, self.vectors, self.labels, names, own)
+        self.classifier = await blocking(
+            Classifier, texts, self.vectors, self.labels, len(names), own
+        )
         return self
+
+    def is_sure(self, chances: Array, is_familiar: bool) -> bool:
+        """Whether the guarantee lets the classifier answer."""
+        threshold, guards = self.lesson.method.threshold, self.lesson.method.guards
+        if threshold is None or guards is None or confidence(chances, is_familiar) < threshold:
+            return False
+        floors = np.array([guards.get(str(each), np.inf) for each in self.classes])
+        return not np.delete(chances >= floors, chances.argmax()).any()
 
     def nearest(self, vector: Array, without: int | None = None) -> list[Example]:
         """The nearest comes last, beside the question."""

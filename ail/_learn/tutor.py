@@ -12,7 +12,7 @@ from ail._calls.call import Call
 from ail._calls.chain import make
 from ail._concurrency.execution import blocking
 from ail._data.errors import ConfigError
-from ail._learn.guarantee import confidence, has_drifted
+from ail._learn.guarantee import has_drifted
 from ail._learn.lesson import load
 from ail._learn.place import Place, place_of, setting_of, text_of
 from ail._learn.student import ASKS_THE_MODEL, Student
@@ -97,15 +97,14 @@ class Tutor:
             if method.model == "plain" and method.blend is None:
                 return None
             (vector,) = await self.vectors.of([text])
-            prior, _ = student.classifier.predict(text, vector)
+            prior, _ = student.classifier.predict(vector)
             return await student.with_the_model(context, query, vector, prior)
 
         async def classify(_: Call) -> list[float] | None:
             (vector,) = await self.vectors.of([text])
-            chances, is_familiar = student.classifier.predict(text, vector)
+            chances, is_familiar = student.classifier.predict(vector)
             if method.threshold is not None:
-                sure = confidence(student.classifier, chances, is_familiar)
-                is_familiar = sure >= method.threshold and not loaded.has_drifted
+                is_familiar = student.is_sure(chances, is_familiar) and not loaded.has_drifted
             return list(chances.tolist()) if is_familiar else None
 
         # As a call, so that it is traced, and a durable run meets the same answer again.
