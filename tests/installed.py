@@ -8,7 +8,7 @@ from ail.testing import ScriptedAgent
 assert "site-packages" in ail.__file__
 assert all((resources.files(name) / "py.typed").is_file() for name in ("ail", "ail_sync"))
 packages = {each.name for each in metadata.distributions()} - {"pip", "setuptools", "wheel"}
-assert len(packages) <= 15, packages
+assert len(packages) <= 23, packages
 
 ai = ail.Runtime(ScriptedAgent(extract=[{"n": 1}, {"n": 2}], validate=["too small", True]))
 with ai.timeout("1m"), ai.retry():
@@ -23,7 +23,6 @@ USES = [
     ("durable", lambda: ai.map(str, [1], job="j")),
     ("prices", lambda: ai.budget(cost=1)),
     ("mcp", lambda: ai.mcp(["server"])),
-    ("fast", lambda: ail.agents.OpenAIAgent("m", "http://127.0.0.1", http_client="aiohttp")),
 ]
 for extra, use in USES:
     try:

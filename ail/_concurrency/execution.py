@@ -48,8 +48,8 @@ _race: ContextVar[dict[str, str] | None] = ContextVar("ail.write_race", default=
 in_child(_Thread, lambda _: _limiters.clear())  # their borrowers stay in the parent
 
 
-def drive(coroutine: Coroutine[Any, Any, T], portal: Portal) -> T:
-    """Run a coroutine of the core to its end on this thread."""
+def drive(coroutine: Coroutine[Any, Any, T], portal: Portal | None) -> T:
+    """Run a coroutine of the core to its end on this thread. With no portal, it must not wait."""
     outer, _thread.portal = _thread.portal, portal
     try:
         coroutine.send(None)

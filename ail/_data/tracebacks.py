@@ -10,9 +10,9 @@ T = TypeVar("T")
 _OWN = frozenset({"ail", "ail_sync"})
 # Hidden where the SDK called them, and shown where the user's code did.
 _PLUMBING = frozenset(
-    "aiohappyeyeballs aiohttp anyio asyncio concurrent contextlib h11 httpcore httpcore2 httpx "
-    "httpx2 json outcome psycopg pydantic selectors socket sqlalchemy ssl tenacity threading "
-    "trio".split()
+    "aiohappyeyeballs aiohttp anyio asyncio concurrent contextlib h11 http httpcore httpcore2 "
+    "httpx httpx2 json outcome psycopg pydantic selectors socket sqlalchemy ssl tenacity "
+    "threading trio".split()
 )
 FRAMES_OF_A_BUG = 6
 _DEBUG_KEY = "AIL_DEBUG" if os.name == "nt" else b"AIL_DEBUG"

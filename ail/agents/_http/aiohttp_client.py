@@ -1,90 +1,94 @@
-"""Requests through aiohttp, which the extra `fast` installs. It serves asyncio only."""
+"""Calls on asyncio through aiohttp, whose parser is compiled. It is slow to import."""
 
+import asyncio
 import functools
+import io
+import time
+import weakref
 
 import aiohttp
-import anyio.lowlevel
+import yarl
 
-from ail._concurrency.execution import can_block, on_loop
+from ail.agents._http.route import Route
 from ail.agents._http.transport import (
     CONNECT_SECONDS,
     IDLE_SECONDS,
-    MAX_CONNECTIONS,
     Call,
-    PerLoop,
     Response,
-    Transport,
-    append,
     broken,
-    encode,
-    proxy_for,
+    receive,
 )
 
+_LONGEST_HEADER = 65_536
+_LARGE_BODY = 2**20  # aiohttp warns of more as bytes
+_QUIET_SECONDS = 0.5
 
-class AiohttpTransport:
-    """A blocking caller, or trio, gets the default transport."""
 
-    def __init__(self) -> None:
-        self._sessions = PerLoop(_session, aiohttp.ClientSession.close)
-        self._proxy_for = functools.cache(proxy_for)
+class _Connector(aiohttp.TCPConnector):
+    def __del__(self, _warnings: object = None) -> None:
+        """An agent need not be closed, so nothing is logged."""
 
-    @functools.cached_property
-    def _default(self) -> Transport:
-        from ail.agents._http.pooled import PooledTransport
 
-        return PooledTransport()
+class AiohttpClient:
+    def __init__(self, route: Route) -> None:
+        self._connector = _Connector(
+            limit=0,
+            keepalive_timeout=IDLE_SECONDS,
+            ssl=route.tls or True,
+            resolver=aiohttp.ThreadedResolver(),  # the system's, even if aiodns is installed
+        )
+        self._session = aiohttp.ClientSession(
+            connector=self._connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=route.proxy,
+            auto_decompress=False,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
+        )
+        weakref.finalize(self, self._session.detach)  # or it would log that it was left open
+        self._last_sent = time.monotonic()
 
     async def send(self, call: Call) -> Response:
-        return await (
-            self._default.send(call) if can_block() else on_loop(self._send_on_loop, call)
-        )
-
-    async def _send_on_loop(self, call: Call) -> Response:
-        if not hasattr(anyio.lowlevel.current_token().native_token, "create_task"):
-            return await self._default.send(call)
-        session = await self._sessions.get()
+        if time.monotonic() - self._last_sent > _QUIET_SECONDS:
+            # If the loop has been blocked, it has yet to see which connections the server closed.
+            await asyncio.sleep(0.001)
+        self._last_sent = time.monotonic()
+        body = call.content()
         try:
-            async with session.request(
-                "GET" if call.body is None else "POST",
-                call.url,
-                data=encode(call.body),
+            async with self._session.request(
+                call.method,
+                _url(call.url),
+                data=io.BytesIO(body) if body and len(body) > _LARGE_BODY else body,
                 headers=call.headers,
                 allow_redirects=False,
-                proxy=self._proxy_for(call.url),
-                timeout=_timeout(call.timeout),
+                timeout=_timeout(call.timeout, call.on_event is not None),
             ) as response:
-                if call.on_event is not None:
-                    from ail.agents._http.httpx2_client import areceive, wrapped
-
-                    async def release() -> None:
-                        response.release()
-
-                    kind = {"content-type": response.content_type}  # it is decompressed already
-                    kind["server"] = response.headers.get("server", "")
-                    received = await areceive(
-                        wrapped(response.status, kind, response.content.iter_any(), release), call
-                    )
-                    return received._replace(headers=response.headers)
-                body = bytearray()
-                while chunk := await response.content.readany():
-                    append(body, chunk)
-                return Response(response.status, response.headers, bytes(body))
-        except (aiohttp.ClientError, TimeoutError) as error:
+                _watch_parser(response)
+                status, chunks = response.status, response.content.iter_any()
+                return await receive(call, status, response.headers, chunks, response.close)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
             raise broken(error) from error
 
     async def aclose(self) -> None:
-        await self._sessions.aclose()
-        if "_default" in vars(self):
-            await self._default.aclose()
+        await self._connector.close()
 
 
-def _session() -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(limit=MAX_CONNECTIONS, keepalive_timeout=IDLE_SECONDS)
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+def _watch_parser(response: aiohttp.ClientResponse) -> None:
+    """aiohttp tells a body's reader nothing of a garbled chunk, and stops its timeout too."""
+    if (connection := response.connection) and connection.protocol is not None:
+        if error := connection.protocol.exception():
+            response.content.set_exception(error)
+        else:
+            asyncio.get_running_loop().call_later(1, _watch_parser, response)
+
+
+@functools.lru_cache(maxsize=64)
+def _url(url: str) -> yarl.URL:
+    return yarl.URL(url, encoded=True)  # or aiohttp would rewrite the escapes in a signed query
 
 
 @functools.lru_cache(maxsize=16)
-def _timeout(seconds: float) -> aiohttp.ClientTimeout:
+def _timeout(seconds: float, is_streamed: bool) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(
-        total=None, sock_connect=min(CONNECT_SECONDS, seconds), sock_read=seconds
+        sock_connect=min(CONNECT_SECONDS, seconds), sock_read=seconds if is_streamed else None
     )

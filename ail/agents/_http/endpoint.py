@@ -3,15 +3,16 @@
 import json
 import os
 import re
+import string
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
-from urllib.parse import parse_qsl, urlsplit, urlunsplit
+from urllib.parse import parse_qsl, quote, urljoin, urlsplit, urlunsplit
 
 from ail._concurrency.deadline import DEADLINE
 from ail._concurrency.execution import sleep
-from ail._data.errors import AgentError, ConfigError, require
+from ail._data.errors import AgentError, ConfigError
 from ail._data.messages import Usage
 from ail._data.patterns import regex
 from ail._data.secrets import protect, redact
@@ -19,7 +20,7 @@ from ail._scope import scope
 from ail.agents._base import Emit
 from ail.agents._endings import ProviderError
 from ail.agents._failures import failure_of
-from ail.agents._http.transport import Call, NetworkError, Transport
+from ail.agents._http.transport import LONGEST_TIMEOUT, Call, NetworkError, Transport
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
@@ -29,6 +30,7 @@ JSON = dict[str, Any]
 Headers = dict[str, str]
 
 LONGEST_WAIT = 120.0
+MAX_REDIRECTS = 5
 _SECRET_NAME = regex("auth|key|token|secret", re.IGNORECASE)
 
 
@@ -93,7 +95,7 @@ class Endpoint:
         self.server = ""
         self.is_ollama = self.host.endswith(":11434")
         self._headers = {"content-type": "application/json", "user-agent": "ail-sdk", **headers}
-        self._timeout = timeout
+        self._timeout = min(timeout, LONGEST_TIMEOUT)
         self._max_retries = max_retries
         self._transport = transport
         self._urls: dict[str, str] = {}
@@ -228,6 +230,11 @@ class Endpoint:
             sent = self._headers | changed if changed else self._headers
             call = Call(url, sent, payload, self._timeout, on_event, self._note_server)
             status, headers, body = await self._transport.send(call)
+            for _ in range(MAX_REDIRECTS):
+                if not (300 < status < 400 and (location := headers.get("location"))):
+                    break
+                call = call._replace(url=_redirected(call.url, status, location))
+                status, headers, body = await self._transport.send(call)
         except NetworkError as error:
             message = f"The connection to {self.host} failed ({error})."
             raise ProviderError(message, retryable=True) from error.__cause__
@@ -271,18 +278,30 @@ class Endpoint:
         return failure_of(self.host, status, json.dumps({"error": error}, ensure_ascii=False), {})
 
 
+def _redirected(url: str, status: int, location: str) -> str:
+    """Where to repeat a request. Neither it nor its key ever goes to another origin."""
+    with suppress(ValueError):
+        target = urljoin(url, quote(location, safe=string.punctuation)).partition("#")[0]
+        if status in (307, 308) and _origin(target) == _origin(url):
+            return target
+    host, shown = urlsplit(url).netloc, redact(location.partition("?")[0])[:200]
+    advice = "If you trust that address, put it in base_url."
+    raise ProviderError(f"{host} answered {status}, pointing to {shown!r}. {advice}", status)
+
+
+def _origin(url: str) -> tuple[object, ...]:
+    parts = urlsplit(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    return parts.scheme, parts.username, parts.hostname, port
+
+
 def transport_for(http_client: object) -> Transport:
     """The transport that the user chose. It is imported now, or a first call would block on it."""
-    http_client = http_client or os.environ.get("AIL_HTTP_CLIENT") or "httpx2"
-    if http_client == "httpx2":
-        from ail.agents._http.pooled import PooledTransport
+    http_client = http_client or os.environ.get("AIL_HTTP_CLIENT") or None
+    if http_client in (None, "httpx2", "aiohttp"):
+        from ail.agents._http.default import DefaultTransport
 
-        return PooledTransport()
-    if http_client == "aiohttp":
-        require("fast", "aiohttp")
-        from ail.agents._http.aiohttp_client import AiohttpTransport
-
-        return AiohttpTransport()
+        return DefaultTransport(http_client)
     from ail.agents._http.httpx2_client import GivenClient
 
     return GivenClient(http_client)

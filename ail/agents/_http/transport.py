@@ -1,38 +1,51 @@
-"""The seam between the HTTP agents and an HTTP client. Importing it loads none."""
+"""The seam between the HTTP agents and an HTTP client. Importing it loads none.
+
+A client only sends a request and hands over the response's bytes. `receive` and `in_time` do the
+rest for all of them, so that they behave alike.
+"""
 
 import json
-import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol, Self
 
 import anyio
-import anyio.lowlevel
 
-from ail._concurrency.after_fork import abandon, in_child
-from ail._concurrency.execution import on_loop_without_deadline
-
-T = TypeVar("T")
-
-MAX_CONNECTIONS = 1_000
-MAX_BODY_BYTES = 64_000_000
+TIMEOUT = 600
+LONGEST_TIMEOUT = 1e6  # a socket refuses much more
 CONNECT_SECONDS = 10.0
 IDLE_SECONDS = 4.0  # under the five that many servers allow
-
-OnEvent = Callable[[str], None]
+MAX_BODY_BYTES = 64_000_000
 
 
 class Call(NamedTuple):
     """A POST of `body`, or a GET if it is None.
 
     If the response is a stream, `on_open` gets its headers and `on_event` the data of each event.
+    `timeout` bounds each silence of a call that has `on_event`, and the whole of any other.
     """
 
     url: str
     headers: dict[str, str]
     body: dict[str, Any] | None
     timeout: float
-    on_event: OnEvent | None = None
+    on_event: Callable[[str], None] | None = None
     on_open: Callable[[Mapping[str, str]], None] = lambda _: None
+
+    @property
+    def method(self) -> str:
+        return "GET" if self.body is None else "POST"
+
+    def content(self) -> bytes | None:
+        return None if self.body is None else _ENCODER.encode(self.body).encode(errors="replace")
+
+    def timeouts(self) -> dict[str, float]:
+        """For each phase, as httpcore2 takes them."""
+        seconds = self.timeout
+        return {"connect": min(CONNECT_SECONDS, seconds), "read": seconds, "write": seconds}
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 class Response(NamedTuple):
@@ -43,81 +56,83 @@ class Response(NamedTuple):
     body: bytes | None
 
 
-class NetworkError(Exception):
-    """The connection failed or broke."""
-
-
 class Transport(Protocol):
     async def send(self, call: Call) -> Response: ...
     async def aclose(self) -> None: ...
 
 
-def encode(body: dict[str, Any] | None) -> bytes | None:
-    return None if body is None else _ENCODER.encode(body).encode(errors="replace")
+class NetworkError(Exception):
+    """The connection failed or broke."""
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
-
-
-def append(body: bytearray, chunk: bytes) -> None:
-    body += chunk
-    if len(body) > MAX_BODY_BYTES:
-        raise NetworkError(f"the response is larger than {MAX_BODY_BYTES} bytes")
-
-
-def broken(error: Exception) -> NetworkError:
+def broken(error: BaseException) -> NetworkError:
+    if any("Timeout" in kind.__name__ for kind in type(error).__mro__):  # each client has its own
+        return NetworkError("timed out")
+    if not str(error) and (cause := error.__cause__ or error.__context__):  # as trio wraps them
+        return broken(cause)
     return NetworkError(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
-class PerLoop(Generic[T]):
-    """One of something for each event loop, closed as that loop ends."""
+async def in_time(send: Callable[[Call], Awaitable[Response]], call: Call) -> Response:
+    """Make a call on an event loop. Unless it is streamed, give up at its timeout."""
+    if call.on_event is not None:
+        return await send(call)
+    with anyio.move_on_after(call.timeout):
+        return await send(call)
+    raise broken(TimeoutError())
 
-    def __init__(self, make: Callable[[], T], close: Callable[[T], Awaitable[object]]) -> None:
-        self._make, self._close = make, close
-        self._held: dict[object, tuple[T, AsyncGenerator[None, None]]] = {}
-        in_child(self, PerLoop._leave_to_parent)
 
-    def _leave_to_parent(self) -> None:
-        # Closing a socket here would take it off the parent's loop, whose selector is shared.
-        if self._held:
-            abandon(self._held)
-            self._held = {}
+class Blocking:
+    """Chunks that are read by blocking, for a `receive` that runs off any event loop."""
 
-    async def get(self) -> T:
-        key = os.getpid(), anyio.lowlevel.current_token().native_token
-        if key not in self._held:
-            self._held[key] = self._make(), self._lifetime(key)
-            await anext(self._held[key][1])
-        return self._held[key][0]
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = iter(chunks)
 
-    async def _lifetime(self, key: tuple[int, object]) -> AsyncGenerator[None, None]:
-        """A loop closes its async generators before it ends, which is the only notice it gives."""
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        for chunk in self._chunks:
+            return chunk
+        raise StopAsyncIteration
+
+
+async def receive(
+    call: Call,
+    status: int,
+    headers: Mapping[str, str],
+    chunks: AsyncIterable[bytes],
+    close: Callable[[], object],
+    is_decoded: bool = False,
+) -> Response:
+    """Read a response's body. `close`, which may be async, makes `chunks` end early."""
+    encoding = "identity" if is_decoded else headers.get("content-encoding", "identity")
+    kind = headers.get("content-type", "") if call.on_event and status == 200 else ""
+    on_event = call.on_event if kind.lower().startswith("text/event-stream") else None
+    source: AsyncIterable[Any] = chunks
+    if on_event or encoding != "identity":
+        from ail.agents._http import decoding  # which imports httpx2, as a plain call need not
+
+        if encoding != "identity":
+            source = decoding.decompressed(source, encoding)
+        if on_event:
+            call.on_open(headers)
+            source = decoding.events(source)
+    body, items = bytearray(), aiter(source)
+    async for item in items:
         try:
-            yield
-        finally:
-            if key[0] == os.getpid():  # after a fork, the parent is still using it
-                with anyio.CancelScope(shield=True):
-                    await self._close(self._held.pop(key)[0])
-
-    async def aclose(self) -> None:
-        """Close the current loop's."""
-        if self._held:
-            await on_loop_without_deadline(self._close_here)
-
-    async def _close_here(self) -> None:
-        if held := self._held.get((os.getpid(), anyio.lowlevel.current_token().native_token)):
-            await held[1].aclose()
-
-
-def proxy_for(url: str) -> str | None:
-    """The proxy that the environment names for a URL."""
-    if not any(name.lower().endswith("_proxy") for name in os.environ):
-        return None
-    import urllib.request
-
-    scheme, _, rest = url.partition("://")
-    proxies = urllib.request.getproxies_environment()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    if proxy is None or urllib.request.proxy_bypass(rest.partition("/")[0]):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+            if on_event:
+                on_event(item)
+                continue
+            body += item
+            if len(body) > MAX_BODY_BYTES:
+                raise NetworkError(f"the response is larger than {MAX_BODY_BYTES} bytes")
+        except Exception:
+            # httpx2 nests async generators that only end cleanly if they are run to their end.
+            if isinstance(closing := close(), Awaitable):
+                await closing
+            with suppress(Exception):
+                async for _ in items:
+                    pass
+            raise
+    return Response(status, headers, None if on_event else bytes(body))

@@ -11,6 +11,7 @@ from ail._data.messages import Generation, Reply, Request, Usage
 from ail.agents._base import OPTIONS, Emit
 from ail.agents._endings import ProviderError
 from ail.agents._http.endpoint import JSON, Endpoint, report_unfinished, transport_for
+from ail.agents._http.transport import TIMEOUT
 from ail.agents._providers import anthropic_messages as wire
 from ail.agents._providers.dialect import Dialect
 from ail.agents._providers.http_agent import HTTPAgent
@@ -66,7 +67,7 @@ class AnthropicAgent(HTTPAgent):
         extra_body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         http_client: object = None,
-        timeout: float = 600,
+        timeout: float = TIMEOUT,
         max_retries: int = 2,
     ) -> None:
         base_url = (base_url or os.environ.get("ANTHROPIC_BASE_URL") or ANTHROPIC_URL).rstrip("/")

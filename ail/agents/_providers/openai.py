@@ -15,6 +15,7 @@ from ail.agents._base import OPTIONS, Emit
 from ail.agents._endings import ProviderError
 from ail.agents._failures import refuses
 from ail.agents._http.endpoint import JSON, Endpoint, transport_for
+from ail.agents._http.transport import TIMEOUT
 from ail.agents._providers import chat_completions as wire
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers import responses as _responses
@@ -25,7 +26,6 @@ from ail.agents._strict import OPENAI, strict_schema
 
 OPENAI_URL = "https://api.openai.com/v1"
 DECISION_TOKENS = 16
-TIMEOUT = 600
 
 _NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_object": "text"}
 
@@ -44,7 +44,7 @@ def connect(
     if client is not None:
         from ail.agents._http.official_client import OfficialClient
 
-        official = OfficialClient(client, headers, None if timeout == TIMEOUT else timeout)
+        official = OfficialClient(client, headers)
         protect(client.api_key or "")
         url = str(client.base_url)
         return Endpoint(url, "", {}, timeout, max_retries, official), vendor_for(url, vendor)
@@ -81,8 +81,8 @@ class OpenAIAgent(HTTPAgent):
             They are offered in every request, beside any of yours.
         extra_body: more fields for every request.
         headers: added to every request.
-        http_client: "aiohttp" (the extra `fast`), or your own `httpx2.AsyncClient` or `Client`.
-        timeout: seconds of silence after which one request fails.
+        http_client: your own `httpx2.AsyncClient` or `Client`.
+        timeout: seconds for one request, or for each silence of a streamed one.
         max_retries: further tries after a failure that may pass.
     """
 
