@@ -25,7 +25,6 @@ PEER = "Pydantic AI"
 SIDES = {
     "AIL": Ail,
     "AIL, sync": AilSync,
-    "AIL with `fast`": partial(Ail, http_client="aiohttp"),
     PEER: PydanticAi,
 }
 TIMED_TURNS = 40

@@ -8,7 +8,6 @@ ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENTS = ROOT / ".cache" / "peers"
 PACKAGES = {
     "ail": [str(ROOT)],
-    "ail_fast": [f"{ROOT}[fast]"],
     "dspy": ["dspy"],
     "instructor": ["instructor"],
     "agno": ["agno", "openai"],

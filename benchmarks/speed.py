@@ -20,9 +20,8 @@ UNITS = {"first_answer": "CPU ms", "fan_out": "CPU ms", "fan_out_wall": "ms"}
 
 @contextlib.contextmanager
 def worker(python: Path, row: str, url: str) -> Iterator[subprocess.Popen]:
-    command = [python, HERE / "speed_worker.py", row.removesuffix("_fast"), url]
+    command = [python, HERE / "speed_worker.py", row, url]
     env = QUIET | {"PATH": os.environ["PATH"], "HOME": str(python.parent.parent)}
-    env["AIL_HTTP_CLIENT"] = "aiohttp" if row == "ail_fast" else ""
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env
     ) as process:
@@ -82,14 +81,13 @@ def main() -> None:
     results = measure(
         {row: install(args.environments, row) for row in args.rows}, args.rounds, args.fan_outs
     )
-    ours = [row for row in args.rows if row.startswith("ail")]
-    columns = ["workload", *args.rows, *(f"{row} / best peer" for row in ours)]
+    columns = ["workload", *args.rows, "ail / best peer"]
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for workload, samples in results.items():
         medians = {row: statistics.median(figures) for row, figures in samples.items() if figures}
-        best = min((figure for row, figure in medians.items() if row not in ours), default=None)
+        best = min((figure for row, figure in medians.items() if row != "ail"), default=None)
         cells = [f"{medians[row]:,.0f}" if row in medians else "" for row in args.rows]
-        cells += [f"{medians[row] / best:.2f}" if best else "" for row in ours]
+        cells.append(f"{medians['ail'] / best:.2f}" if best and "ail" in medians else "")
         print(f"| {workload}, {UNITS.get(workload, 'CPU µs')} | {' | '.join(cells)} |")
 
 

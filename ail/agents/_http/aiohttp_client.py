@@ -9,15 +9,9 @@ import weakref
 import aiohttp
 import yarl
 
+from ail.agents._http.reading import receive
 from ail.agents._http.route import Route
-from ail.agents._http.transport import (
-    CONNECT_SECONDS,
-    IDLE_SECONDS,
-    Call,
-    Response,
-    broken,
-    receive,
-)
+from ail.agents._http.transport import CONNECT_SECONDS, IDLE_SECONDS, Call, Response, broken
 
 _LONGEST_HEADER = 65_536
 _LARGE_BODY = 2**20  # aiohttp warns of more as bytes

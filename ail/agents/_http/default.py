@@ -16,8 +16,9 @@ import httpcore2
 from ail._concurrency.after_fork import abandon, in_child
 from ail._concurrency.execution import blocking, can_block, on_loop, on_loop_without_deadline
 from ail.agents._http.httpcore2_client import Httpcore2Client
+from ail.agents._http.reading import in_time
 from ail.agents._http.route import Route, route_to
-from ail.agents._http.transport import Call, Response, Transport, in_time
+from ail.agents._http.transport import Call, Response, Transport
 
 MAX_CONNECTIONS = 1_000
 CALLS_BEFORE_AIOHTTP = 10  # beside so many replies of a model, its import goes unnoticed

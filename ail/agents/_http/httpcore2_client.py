@@ -4,8 +4,9 @@ from collections import deque
 
 import httpcore2
 
+from ail.agents._http.reading import receive
 from ail.agents._http.route import Route
-from ail.agents._http.transport import IDLE_SECONDS, Call, Response, broken, receive
+from ail.agents._http.transport import IDLE_SECONDS, Call, Response, broken
 
 _FAILURES = (
     httpcore2.NetworkError,

@@ -15,16 +15,14 @@ import httpx2
 from ail._concurrency.after_fork import abandon, in_child
 from ail._concurrency.execution import blocking, can_block, drive, on_loop
 from ail._data.errors import ConfigError
+from ail.agents._http.reading import Blocking, in_time, receive
 from ail.agents._http.transport import (
     IDLE_SECONDS,
     LONGEST_TIMEOUT,
     TIMEOUT,
-    Blocking,
     Call,
     Response,
     broken,
-    in_time,
-    receive,
 )
 
 if TYPE_CHECKING:

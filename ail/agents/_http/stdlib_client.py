@@ -11,7 +11,8 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from ail._concurrency.after_fork import in_child
-from ail.agents._http.transport import IDLE_SECONDS, Blocking, Call, Response, broken, receive
+from ail.agents._http.reading import Blocking, receive
+from ail.agents._http.transport import IDLE_SECONDS, Call, Response, broken
 
 _Idle = deque[tuple[http.client.HTTPConnection, float]]  # and since when; the last used is last
 
