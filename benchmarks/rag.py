@@ -1,8 +1,12 @@
-"""The RAG example on its own folder, with the questions of rag_questions.json."""
+"""The RAG example on its own folder, with the questions of rag_questions.json.
+
+An argument is the URL of a llama.cpp server. Without one, the model runs in process.
+"""
 
 import json
 import re
 import runpy
+import sys
 from pathlib import Path
 
 import ail
@@ -12,7 +16,11 @@ HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parent / "examples"
 
 rag = runpy.run_path(str(EXAMPLES / "rag.py"))
-ai = ail.Runtime(ail.agents.LocalAgent(rag["DEFAULT_MODEL"]), ui=ScriptedUI())
+if sys.argv[1:]:
+    agent = ail.agents.OpenAIAgent("local", sys.argv[1], temperature=0, max_tokens=200)
+else:
+    agent = ail.agents.LocalAgent(rag["DEFAULT_MODEL"], max_tokens=200)
+ai = ail.Runtime(agent, ui=ScriptedUI())
 index = rag["Index"](rag["read_passages"](EXAMPLES / "handbook"))
 questions = json.loads((HERE / "rag_questions.json").read_text("utf-8"))
 refusals = [(question, "^i cannot answer") for question in questions["uncovered"]]
