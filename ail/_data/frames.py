@@ -76,6 +76,16 @@ _ENGLISH = {
     "json_format": "Return only JSON: {shape}",
     "score_slot": "<score from 0.0 to 1.0>",
     "brief_slot": "<in brief>",
+    # What a decision endpoint is asked, and the levels of a score.
+    "judge_question": "Is the last condition true? If it is a question, is the answer yes?",
+    "validate_question": "Does the last content meet its condition?",
+    "pick_question": "Which option is the best answer to the last instruction?",
+    "eval_question": "How well does the last content do on dimension {number}?",
+    "level_0": "not at all",
+    "level_1": "slightly",
+    "level_2": "partly",
+    "level_3": "mostly",
+    "level_4": "completely",
     # The tasks that are set where the caller gives none.
     "extract_task": "Extract the data that the schema describes.",
     "sort_task": "Sort the items, the most important first.",

@@ -37,6 +37,19 @@ class ToolSpec(NamedTuple):
     parameters: JSONSchema
 
 
+class ClosedQuestion(NamedTuple):
+    """What a decision endpoint is asked about the messages. A score's `options` are its levels.
+
+    `subject` and a choice's options are the caller's words, which the last turn has too.
+    """
+
+    kind: Literal["yes_or_no", "choice", "score"]
+    text: str
+    subject: str = ""
+    options: tuple[str, ...] = ("yes", "no")
+    descriptions: tuple[str, ...] = ()  # one for each option of a choice or a score
+
+
 class Attachment:
     """An image or a PDF. `data` is its bytes in base64 or, if it `is_url`, an image's address."""
 
@@ -158,7 +171,8 @@ class Request:
     `Reply.logprobs` for them. `items` are the options or documents that the prompt lists, in its
     order, and `among` all those of the operation, which may take several requests. `sample`
     asks for a random reply rather than the likeliest. `generation` is what the context has chosen,
-    and `max_tokens` a limit that AIL sets for a brief reply of its own.
+    and `max_tokens` a limit that AIL sets for a brief reply of its own. A request with `questions`
+    wants no text, but `Reply.logprobs` for the options of each in turn.
     """
 
     operation: str
@@ -181,6 +195,7 @@ class Request:
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
     among: Sequence[str] = field(default=(), repr=False, compare=False)
     frames: Frames = field(default_factory=IN_FORCE.get, repr=False, compare=False)
+    questions: tuple[ClosedQuestion, ...] = ()
 
     @property
     def messages(self) -> list[Message]:
@@ -190,7 +205,7 @@ class Request:
         return [Message("system", self.system), *chat]
 
     def map_text(self, change: Callable[[str], str]) -> "Request":
-        """A copy with `change` applied to the system text, the turns and the choices."""
+        """A copy with `change` applied to the system text, the turns, choices and questions."""
 
         def in_json(data: Any) -> Any:
             if isinstance(data, dict):
@@ -214,6 +229,10 @@ class Request:
             new = old._replace(content=change(old.content), tool_calls=calls)
             return old if new == old else new._replace(native=None)  # that has the old text
 
+        def in_question(old: ClosedQuestion) -> ClosedQuestion:
+            listed = tuple(map(change, old.options)), tuple(map(change, old.descriptions))
+            return ClosedQuestion(old.kind, change(old.text), change(old.subject), *listed)
+
         return replace(
             self,
             system=change(self.system),
@@ -221,6 +240,7 @@ class Request:
             history=tuple(map(in_message, self.history)),
             choices=tuple(map(change, self.choices)) if self.prefill is not None else self.choices,
             items=tuple(map(change, self.items)),
+            questions=tuple(map(in_question, self.questions)),
         )
 
 
@@ -255,6 +275,7 @@ def request_to_data(request: Request) -> dict[str, Any]:
         "schema": request.schema,
         "tools": [list(t) for t in request.tools],
         "choices": list(request.choices),
+        "questions": [list(q) for q in request.questions],
         "prefill": request.prefill,
         "generation": request.generation.chosen(),
     }

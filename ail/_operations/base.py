@@ -105,10 +105,11 @@ class OperationContext:
             return self._features_then
         settings = self.conversation.settings
         features = settings.agent._features_for(settings.model)
-        thinks = settings.generation.effort not in (
-            None,
-            "none",
-        )  # then its first token is no answer
+        effort = settings.generation.effort
+        # The first token of a model that thinks is no answer, and a decision endpoint cannot think.
+        if effort not in (None, "none"):
+            return features - {"logprobs", "scoring", "decisions"}
+        thinks = effort is None and "thinking" in features
         return features - {"logprobs", "scoring"} if thinks else features
 
     def supports(self, feature: str) -> bool:

@@ -46,10 +46,14 @@ class Validate(Operation[None]):
 
     async def _explanation(self, context: OperationContext) -> str:
         """The reason for a verdict that came with none. Empty if the model has no clear one."""
+        if context.supports("no_text"):
+            return ""
+        # Any other model may think first, and so be cut off before it has said anything.
+        answers_at_once = context.supports("logprobs") or context.supports("scoring")
         request = context.request(
             with_format(self._inputs(), say("explain_format")),
             form=left_out,
-            max_tokens=REASON_TOKENS,
+            max_tokens=REASON_TOKENS if answers_at_once else None,
         )
         reply = await context.send(request)
         try:

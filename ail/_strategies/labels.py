@@ -18,7 +18,7 @@ from ail._operations.queries import Answer
 from ail._operations.windows import entry
 from ail._text.prompts import with_format
 from ail._text.reasons import check_reason, own_words
-from ail._text.text import folded
+from ail._text.text import folded, short_answer
 
 GRADES = "01234"
 MOST_LABELS = 20  # servers report the 20 likeliest tokens
@@ -83,9 +83,19 @@ async def weigh_choice(context: OperationContext, query: Choice) -> Answer[int] 
     labels = await weigh_labels(context, frame, marks, items=options, form=form.get)
     query.first = labels.reply if by_number else None
     read = (lambda text, wary: query.read(text, wary).value) if by_number else _read_letter
+    if not (labels.chances or by_number) and (said := _said(context, labels.reply, marks)):
+        return Answer(marks.index(said))
     if not (labels.chances and labels.means(read, labels.best)):
         return None
     return Answer(labels.best, max(labels.chances), None, dict(enumerate(labels.chances)))
+
+
+def _said(context: OperationContext, reply: Reply, labels: str) -> str:
+    """The label that is the whole of a reply with no probabilities, so as not to ask again."""
+    if reply.finish != "stop" or context.conversation.settings.votes > 1:
+        return ""
+    said = "".join(reading(lambda text, _: short_answer(text), reply.text, True)).strip("*.")
+    return said if len(said) == 1 and said in labels else ""
 
 
 def _read_letter(reply: str, wary: bool) -> int | None:
@@ -101,7 +111,9 @@ async def weigh_grade(context: OperationContext, query: Scores) -> Answer[dict[s
         return None
     frame = with_format(query.inputs(query.dimensions), say("grade_format"))
     chances, reply = await weigh_labels(context, frame, GRADES, role="grade_role", form=_grade)
-    if not (chances and _is_plain_grade(folded(reply.text))):
+    if not chances and (said := _said(context, reply, GRADES)):
+        chances = [float(grade == said) for grade in GRADES]
+    elif not (chances and _is_plain_grade(folded(reply.text))):
         return None
     score = sum(grade * chance for grade, chance in enumerate(chances)) / (len(GRADES) - 1)
     return Answer(dict.fromkeys(query.dimensions, round(score, 4)))

@@ -2,6 +2,7 @@
 
 from ail._data.messages import (
     Attachment,
+    ClosedQuestion,
     Generation,
     Message,
     Reply,
@@ -22,6 +23,7 @@ __all__ = [
     "AnthropicAgent",
     "Attachment",
     "ChatAgent",
+    "ClosedQuestion",
     "FallbackAgent",
     "FunctionAgent",
     "Generation",

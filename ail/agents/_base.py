@@ -18,6 +18,9 @@ Feature = Literal[
     "tools",
     "logprobs",
     "scoring",
+    "decisions",
+    "no_text",
+    "thinking",
     "attachments",
     "usage",
     "temperature",
@@ -49,6 +52,9 @@ class ChatAgent:
     - `logprobs`: it reports how likely each of `request.choices` is to start the reply.
     - `scoring`: it scores whole choices after `request.prefill`, at no charge for a call. With
       `request.max_tokens` at 1, it scores only the first token of each.
+    - `decisions`: it answers `request.questions`, or raises UnsupportedFeatureError to be asked in
+      words. With `no_text`, that is all that it can do.
+    - `thinking`: it reasons unless `effort` is "none", and until then `logprobs` is not used.
     - `attachments`: it sees images and PDFs.
     - `usage`: it counts tokens.
     - `temperature`, `max_tokens`, `effort`: it follows that option of `request.generation`.
@@ -78,9 +84,11 @@ class ChatAgent:
     def _features_for(self, model: str) -> frozenset[Feature]:
         if not model or model == self.model:
             return self.features
-        return self._by_model.get(
-            model, self.features if self._declared is None else self._declared
-        )
+        return self._by_model[model] if model in self._by_model else self._expected_of(model)
+
+    def _expected_of(self, model: str) -> frozenset[Feature]:
+        """What it takes another model to have until that has been tried."""
+        return self.features if self._declared is None else self._declared
 
     def _identity(self) -> list[Any]:
         """What, besides a request, decides its reply. Stored replies are known by it."""

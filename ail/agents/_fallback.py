@@ -9,6 +9,8 @@ from ail.agents._base import ChatAgent, Emit, Feature, StreamingAgent, respond
 from ail.agents._endings import ProviderError
 from ail.agents._wrapping import wrap
 
+_HINDRANCES: frozenset[Feature] = frozenset({"thinking", "no_text"})
+
 
 class FallbackAgent(StreamingAgent):
     """Uses the first of `agents` that does not raise `AgentError`. They may be of any kind.
@@ -26,12 +28,16 @@ class FallbackAgent(StreamingAgent):
         self.model, self.provider = self._agents[0].model, self._agents[0].provider
         self._isolates = all(agent._isolates for agent in self._agents)
         self.features = self._features_for("")
+        if "no_text" in self.features and "decisions" not in self.features:
+            raise ConfigError(
+                "One of these models only decides and another only writes, so no request suits "
+                "both. Give each its own work with ai.context(agent=...)."
+            )
 
     def _features_for(self, model: str) -> frozenset[Feature]:
-        first, *others = self._agents
-        return first._features_for(model).intersection(
-            *(agent._features_for("") | {"model"} for agent in others)
-        )
+        first = self._agents[0]._features_for(model)
+        others = [agent._features_for("") | {"model"} for agent in self._agents[1:]]
+        return first.intersection(*others) | _HINDRANCES.intersection(first.union(*others))
 
     def _identity(self) -> list[object]:
         return self._agents[0]._identity()

@@ -6,7 +6,7 @@ from ail._concurrency.after_fork import in_child
 from ail._concurrency.execution import blocking, is_async
 from ail._data.errors import ConfigError
 from ail._data.messages import Reply, Request
-from ail.agents._base import ChatAgent, Emit, StreamingAgent, respond
+from ail.agents._base import ChatAgent, Emit, Feature, StreamingAgent, respond
 from ail.agents._plain import PlainAgent, has
 from ail.agents._reuse import HandedOut
 from ail.agents._stateful import LockedAgent, SnapshotAgent
@@ -60,13 +60,16 @@ class FactoryAgent(StreamingAgent):
         self._unused = [first]
         in_child(self, lambda factory: factory._unused.clear())
         self.features, self.model, self.provider = first.features, first.model, first.provider
-        self._generation = first._generation
+        self._generation, self._first = first._generation, first
         self._made = (
             [first._identity(), makeup] if (makeup := first._makeup()) is not None else None
         )
 
     def _makeup(self) -> object:
         return self._made
+
+    def _expected_of(self, model: str) -> frozenset[Feature]:
+        return self._first._features_for(model)
 
     def _make(self) -> ChatAgent:
         agent = self._factory()

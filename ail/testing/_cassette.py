@@ -12,7 +12,7 @@ from ail._concurrency.execution import run_shielded
 from ail._data.errors import AgentError, ConfigError, ScriptError
 from ail._data.messages import Reply, Request, reply_from_data, reply_to_data, request_to_data
 from ail._data.secrets import redact
-from ail.agents._base import ChatAgent, Emit, StreamingAgent, respond
+from ail.agents._base import ChatAgent, Emit, Feature, StreamingAgent, respond
 from ail.agents._wrapping import wrap
 
 FORMAT = 1
@@ -51,6 +51,14 @@ class Cassette(StreamingAgent):
 
     def _makeup(self) -> None:
         return None
+
+    def _expected_of(self, model: str) -> frozenset[Feature]:
+        with self._lock:
+            if self._agent is not None:
+                models = self._about.setdefault("models", {})
+                models.setdefault(model, sorted(self._agent._features_for(model)))
+            recorded = self._about.get("models", {}).get(model)
+        return super()._expected_of(model) if recorded is None else frozenset(recorded)
 
     def _load(self) -> tuple[Any, Any]:
         try:

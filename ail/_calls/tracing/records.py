@@ -66,6 +66,9 @@ def _messages(request: Request) -> tuple[Part, ...]:
     parts: list[Part] = [(message.role, redact(_said(message))) for message in request.messages]
     if request.choices:
         parts.append(("choices", redact(" | ".join(request.choices))))
+    for each in request.questions:
+        lines = filter(None, (each.text, each.subject, " | ".join(each.options)))
+        parts.append(("question", redact("\n".join(lines))))
     return tuple(parts)
 
 

@@ -1,5 +1,6 @@
 """The agent for OpenAI and for any server that speaks its protocol."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -11,22 +12,24 @@ from ail._data.errors import ConfigError
 from ail._data.messages import Generation, JSONSchema, Reply, Request
 from ail._data.openai_messages import files_after_results
 from ail._data.secrets import protect
-from ail.agents._base import OPTIONS, Emit
+from ail.agents._base import OPTIONS, Emit, Feature
 from ail.agents._endings import ProviderError
 from ail.agents._failures import refuses
 from ail.agents._http.endpoint import JSON, Endpoint, transport_for
 from ail.agents._http.transport import TIMEOUT
 from ail.agents._providers import chat_completions as wire
+from ail.agents._providers import decisions
 from ail.agents._providers import llama_cpp as _llama_cpp
 from ail.agents._providers import responses as _responses
 from ail.agents._providers.http_agent import HTTPAgent, blames_the_schema
 from ail.agents._providers.tool_turns import STRICTEST_ID, USUAL_ID, bridged
-from ail.agents._providers.vendors import JSONMode, Vendor, vendor_for
+from ail.agents._providers.vendors import THINKING_MODELS, JSONMode, Vendor, vendor_for
 from ail.agents._strict import OPENAI, strict_schema
 
 OPENAI_URL = "https://api.openai.com/v1"
 DECISION_TOKENS = 16
 
+_OF_ONE_MODEL = {"logprobs", "thinking", "decisions", "no_text", "effort", "attachments"}
 _NEXT_MODE: dict[JSONMode, JSONMode] = {"json_schema": "json_object", "json_object": "text"}
 
 
@@ -118,10 +121,26 @@ class OpenAIAgent(HTTPAgent):
         self._only_responses = self._vendor.hosts_tools_in_responses and _responses.is_needed_by(
             self._extra_body
         )
-        if self._vendor.logprobs and not self._needs_responses(model):
-            self.features |= {"logprobs"}
+        self.features = self._expected_of(model)
+        self._answers_at_once: dict[str, bool] = {}
         self._json_modes: dict[str, JSONMode] = {}
         endpoint.is_ollama |= self._vendor.name == "ollama"
+
+    def _expected_of(self, model: str) -> frozenset[Feature]:
+        vendor, features = self._vendor, super()._expected_of(model) - _OF_ONE_MODEL
+        if re.match(vendor.system_one_models, model):
+            return features | {"decisions", "no_text"}
+        effort = self._generation.effort or self._extra_body.get("reasoning_effort")
+        has: dict[Feature, object] = {
+            "effort": True,
+            "attachments": True,
+            "logprobs": vendor.logprobs and not self._needs_responses(model),
+            "thinking": effort != "none" and (effort or re.match(THINKING_MODELS, model)),
+            "decisions": re.match(vendor.decision_models, model)
+            and effort in (None, "none")
+            and "tools" not in self._extra_body,
+        }
+        return features.union(feature for feature in has if has[feature])
 
     def _identity(self) -> list[Any]:
         return [*super()._identity(), self._generation.chosen(), self._extra_body]
@@ -136,6 +155,8 @@ class OpenAIAgent(HTTPAgent):
 
     async def _answer(self, request: Request, emit: Emit | None) -> Reply:
         model = request.model or self.model
+        if request.questions or "no_text" in self._features_for(model):
+            return await decisions.ask(self, self._endpoint, request, self._extra_body)
         if self._needs_responses(model):
             self._learn(model, self._features_for(model) - {"logprobs"})
             return await self._with_tools(request, emit)
@@ -197,19 +218,24 @@ class OpenAIAgent(HTTPAgent):
         if body.get("system_fingerprint") == "fp_ollama":
             self._endpoint.is_ollama = True
         # What a model does at one block's effort says nothing of it elsewhere.
-        if self._endpoint.server == _llama_cpp.SERVER and request.generation.effort is None:
+        if request.generation.effort is None:
             model = request.model or self.model
             known = self._features_for(model)
             # A model that reasons first cannot be made to start with the text to be scored.
             if wire.has_reasoning(body):
-                self._learn(model, known - {"logprobs", "scoring"})
-            elif "logprobs" in known:
+                self._learn(model, known - {"scoring"} | {"thinking"})
+            elif self._endpoint.server == _llama_cpp.SERVER and "logprobs" in known:
                 self._learn(model, known | {"scoring"})
         return wire.parse(body, choices)
 
     async def _decide(self, request: Request) -> Reply:
         model = request.model or self.model
-        limit = 1 if "scoring" in self._features_for(model) else DECISION_TOKENS
+        # An untried model may be one that thinks, and a reply that is cut short is paid for twice.
+        # On this machine, a small model that rambles would cost more than that.
+        is_local = self._endpoint.host.startswith(("localhost", "127.", "[::1]"))
+        is_brief = is_local or self._generation_for(request).effort == "none"
+        limit = DECISION_TOKENS if self._answers_at_once.get(model, is_brief) else None
+        limit = 1 if "scoring" in self._features_for(model) else limit
         brief = self._payload(replace(request, max_tokens=limit))
         parse = partial(self._parse, request, choices=request.choices)
         try:
@@ -221,7 +247,10 @@ class OpenAIAgent(HTTPAgent):
                 raise
             # Servers word this refusal in many ways, so the test is whether a plain request works.
             reply = await self._chat(request, self._payload(request), None)
-        if not reply.logprobs:
+        if reply.logprobs:
+            is_label = sum(map(math.exp, reply.logprobs)) >= 0.5
+            self._answers_at_once[model] = is_label and self._answers_at_once.get(model, True)
+        elif request.generation.effort or "thinking" not in self._features_for(model):
             self._learn(model, self._features_for(model) - {"logprobs", "scoring"})
         return reply
 

@@ -61,7 +61,7 @@ def _items(message: Message) -> list[JSON]:
         ]
     content: str | list[JSON] = message.content
     if message.attachments:
-        content = [*map(_file, message.attachments), {"type": "input_text", "text": content}]
+        content = [*map(file_part, message.attachments), {"type": "input_text", "text": content}]
     if message.role == "tool":
         return [
             {"type": "function_call_output", "call_id": message.tool_call_id, "output": content}
@@ -69,7 +69,7 @@ def _items(message: Message) -> list[JSON]:
     return [{"role": message.role, "content": content}]
 
 
-def _file(file: Attachment) -> JSON:
+def file_part(file: Attachment) -> JSON:
     if file.media_type == "application/pdf":
         return {"type": "input_file", "filename": "document.pdf", "file_data": data_url(file)}
     return {"type": "input_image", "image_url": data_url(file), "detail": "auto"}

@@ -27,6 +27,8 @@ class Vendor(NamedTuple):
     schema_with_tools: str = "(?!)"
     # Fields that a call which it did not make must have.
     foreign_call: Mapping[str, Any] = {}
+    decision_models: str = "(?!)"  # those that `/decisions` serves too
+    system_one_models: str = "(?!)"  # those that only `/systemone` serves
     embedding_batch: int = 64  # the texts that one request may have
 
 
@@ -34,6 +36,12 @@ _OPENAI_NO_CHAT = (
     r"computer-use|gpt-daybreak|(?:gpt-[\d.]+|o\d)(?:-mini|-astra|-sol|-terra|-luna)?"
     r"-(?:pro|codex|deep-research|cyber|rosalind|law|healthcare)\b|gpt-rosalind"
 )
+# Models that reason unless told not to, whoever serves them. Others are known by their replies.
+THINKING_MODELS = (
+    r"(?i)(?:.*/)?(?:o\d|gpt-(?:oss|[6-9]|5(?!\.[1-4]|-chat)|5\.\d-(?:pro|chat)|5\.1-codex)"
+    r"|deepseek-(?:r1|reasoner)|qwq|qwen.*-thinking)"
+)
+
 GENERIC = Vendor("openai-compatible")
 VENDORS = (
     Vendor(
@@ -45,6 +53,7 @@ VENDORS = (
         responses_models=r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])",
         hosts_tools_in_responses=True,
         schema_with_tools="",
+        decision_models=r"gpt-6-luna$",
     ),
     Vendor(
         "azure",
@@ -92,8 +101,15 @@ VENDORS = (
         },
     ),
     Vendor(
-        "openrouter", ("openrouter.ai",), "OPENROUTER_API_KEY", Dialect(effort_object="reasoning")
+        "openrouter",
+        ("openrouter.ai",),
+        "OPENROUTER_API_KEY",
+        Dialect(effort_object="reasoning"),
+        system_one_models=r".*[/-]deci(?:sion|der)|(?:~?typesafe/)?jev-(?:\d|latest)|liquid/d\d"
+        r"|cloudflare/clef|levanto/sage|morph/prism|nace-ai/drex",
     ),
+    Vendor("typesafe", ("api.typesafe.ai",), "TYPESAFE_API_KEY", system_one_models=""),
+    Vendor("systemone", system_one_models=""),
     Vendor("ollama", ("localhost:11434", "127.0.0.1:11434")),
     Vendor("vllm"),
     GENERIC,
