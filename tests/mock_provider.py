@@ -14,6 +14,8 @@ import sys
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, StreamingResponse
+from official import request_faults
+from wire import completion, delta
 
 FAULTS = float(sys.argv[2]) if sys.argv[2:] else 0
 app = FastAPI()
@@ -31,8 +33,8 @@ async def mend(text: str):
     mended.add(text)
 
 
-def chunk(delta, finish=None):
-    return f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': finish}]})}\n\n"
+def chunk(fields, finish=None):
+    return f"data: {json.dumps(delta(finish=finish, **fields))}\n\n"
 
 
 def calls_for(said):
@@ -74,6 +76,8 @@ def streamed(body, fault):
 @app.post("/v1/chat/completions")
 async def complete(request: Request):
     body = await request.json()
+    if faults := request_faults("mock", "chat/completions", body):
+        return JSONResponse({"error": {"message": " ".join(faults)}}, 400)
     prompt = body["messages"][-1]["content"]
     fault = random.choice([429, 500, 200, "cut"]) if random.random() < FAULTS else None
     counts["requests"] += 1
@@ -85,15 +89,10 @@ async def complete(request: Request):
     if body.get("stream"):
         return streamed(body, fault)
     order = [None, *re.findall(r"\b[A-Z]\d\d\b", prompt)][-1]
-    message = {
-        "content": json.dumps({"order_id": order, "product": "=1+1"})
-        if "response_format" in body
-        else "1"
-    }
-    return {
-        "choices": [{"message": message, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": 9, "completion_tokens": 1},
-    }
+    record = json.dumps({"order_id": order, "product": "=1+1"})
+    usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10}
+    return completion(record if "response_format" in body else "1").json() | {"usage": usage}
 
 
+completion()  # loads the official types now, and not within a request
 uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error", backlog=4096)

@@ -1,6 +1,5 @@
 """`temperature`, `max_tokens` and `effort`, as each agent passes them on. All against mocks."""
 
-import httpx
 import pydantic_ai
 import pytest
 from langchain_core.language_models import FakeListChatModel
@@ -8,7 +7,7 @@ from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 from support import Replies, both
 from test_providers import message
-from wire import KEY, URL, add, bodies, completion, delta, events, failure
+from wire import KEY, URL, add, bodies, completion, delta, events, failure, responses, said
 
 import ail
 from ail.agents import (
@@ -94,8 +93,7 @@ async def test_the_context_wins_in_its_block_and_in_streams(chat):
 
 
 def test_the_responses_api(httpx2_mock):
-    output = [{"type": "message", "content": [{"type": "output_text", "text": "3"}]}]
-    route = httpx2_mock.post(f"{URL}/responses").mock(httpx.Response(200, json={"output": output}))
+    route = httpx2_mock.post(f"{URL}/responses").mock(responses(said("output_text", text="3")))
     agent = OpenAIAgent("gpt-6", URL, KEY, vendor="openai", extra_body={"reasoning_effort": "max"})
     ail.Runtime(agent).conversation(tools=[add], effort="low", max_tokens=9).act("x")
     sent = options_sent(route)
@@ -116,6 +114,7 @@ def test_anthropic(httpx2_mock):
         ask(agent, effort="minimal")
 
 
+@pytest.mark.unofficial("temperature")  # the last request names a version of its own
 def test_only_a_request_with_a_temperature_goes_under_anthropics_older_version(httpx2_mock):
     route = httpx2_mock.post("https://api.anthropic.com/v1/messages").mock(message("a"))
     agent = AnthropicAgent("m", api_key=KEY)

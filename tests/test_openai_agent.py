@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from pydantic import BaseModel, Field
 from support import both
-from wire import KEY, URL, add, bodies, completion, failure, tool_call
+from wire import KEY, URL, add, bodies, completion, failure, responses, said, tool_call
 
 import ail
 from ail.agents import OpenAIAgent
@@ -262,6 +262,7 @@ def test_json_mode_vendors(chat, url):
 
 
 def test_native_tools_send_reasoning_and_signatures_back(chat):
+    odd = ["choices.message.tool_calls.function.arguments"]
     signature = {"google": {"thought_signature": "sig"}}
     calls = [
         tool_call(id="", extra_content=signature),
@@ -269,7 +270,7 @@ def test_native_tools_send_reasoning_and_signatures_back(chat):
         tool_call({"a": 5}, id="c"),
     ]
     chat.side_effect = [
-        completion(None, "tool_calls", tool_calls=calls, reasoning_content="hm"),
+        completion(None, "tool_calls", tool_calls=calls, reasoning_content="hm", odd=odd),
         completion("done"),
     ]
     result = runtime().conversation(tools=[add]).act("Sum", max_steps=2)
@@ -315,22 +316,6 @@ def test_a_server_without_tools_gets_the_prompt_instead(chat):
     assert [session.act("Sum"), session.act("Sum")] == ["1", "1"]
     assert ["tools" in body for body in bodies(chat)] == [True, False, False]
     assert len(bodies(chat)[1]["response_format"]["json_schema"]["schema"]["anyOf"]) == 2
-
-
-def responses(*output, **fields):
-    return httpx.Response(
-        200,
-        json={
-            "status": "completed",
-            "output": output,
-            "usage": {"input_tokens": 1, "output_tokens": 1},
-        }
-        | fields,
-    )
-
-
-def said(kind, **part):
-    return {"type": "message", "content": [{"type": kind, **part}]}
 
 
 @pytest.mark.httpx2(assert_all_called=False)

@@ -1,10 +1,9 @@
 """Streams over HTTP, `AnthropicAgent`, `FallbackAgent` and `OpenAIEmbedder`, against mocks."""
 
-import httpx
 import pytest
 from support import Replies, both
 from test_streams import Pieces
-from wire import KEY, URL, add, bodies, completion, delta, events, failure
+from wire import KEY, URL, add, bodies, completion, delta, embeddings, events, failure, message
 
 import ail
 from ail.agents import AnthropicAgent, FallbackAgent, OpenAIAgent, OpenAIEmbedder
@@ -64,17 +63,6 @@ def test_a_stream_that_ends_badly_is_an_error_and_is_not_repeated(chat, ending):
     assert (seen, chat.call_count, session.history) == (["a"], 1, [])
 
 
-def message(*content, stop="end_turn"):
-    blocks = [{"type": "text", "text": each} if isinstance(each, str) else each for each in content]
-    usage = {
-        "input_tokens": 1,
-        "cache_read_input_tokens": 2,
-        "cache_creation_input_tokens": 4,
-        "output_tokens": 8,
-    }
-    return httpx.Response(200, json={"content": blocks, "stop_reason": stop, "usage": usage})
-
-
 def claude(**options):
     return ail.Runtime(AnthropicAgent("claude", api_key=KEY, **options))
 
@@ -113,7 +101,10 @@ def test_anthropic_tools_send_signed_thinking_back(messages):
         {"type": "tool_use", "id": id, "name": "add", "input": {"a": 2} if id else None}
         for id in ("t", "")
     ]
-    messages.side_effect = [message(thinking, *uses, stop="tool_use"), message("done")]
+    messages.side_effect = [
+        message(thinking, *uses, stop="tool_use", odd=["content.input"]),
+        message("done"),
+    ]
     assert claude().conversation(tools=[add]).act("Sum", max_steps=2) == "done"
     first, second = bodies(messages)
     _, assistant, results = second["messages"]
@@ -234,7 +225,7 @@ async def test_the_openai_embedder(httpx2_mock):
     route = httpx2_mock.post(f"{URL}/embeddings")
     route.side_effect = [
         failure(500),
-        *(httpx.Response(200, json={"data": [{"index": 0, "embedding": v}]}) for v in vectors),
+        *map(embeddings, vectors),
     ]
     async with ail.AsyncRuntime(ScriptedAgent(), embedder=OpenAIEmbedder("e", URL)) as ai:
         await ai.memory.save("east")

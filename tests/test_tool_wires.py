@@ -71,7 +71,8 @@ def part(arguments, name=None, **fields):
 @pytest.mark.parametrize("repeated_name", [None, "", "add"])
 async def test_servers_that_omit_or_repeat_what_marks_a_call(httpx2_mock, marks, repeated_name):
     pieces = zip(['{"a"', ": 2}", '{"a"', ": 3}"], ["add", repeated_name] * 2, marks, strict=True)
-    deltas = [delta(tool_calls=[part(text, name, **mark)]) for text, name, mark in pieces]
+    odd = ["choices.delta.tool_calls"]
+    deltas = [delta(tool_calls=[part(text, name, **mark)], odd=odd) for text, name, mark in pieces]
     Chat(httpx2_mock, events(*deltas, delta(finish="stop")))
     calls = (await Chat.agent().complete_streaming(REQUEST, print)).tool_calls
     assert [call[1:] for call in calls] == [("add", '{"a": 2}'), ("add", '{"a": 3}')]
@@ -314,6 +315,7 @@ def test_a_url_that_cannot_be_sent(kind, url):
 
 
 @pytest.mark.parametrize("kind", [Responses, Claude])
+@pytest.mark.unofficial("tools")
 def test_a_providers_tools_sit_beside_the_users(httpx2_mock, kind):
     wire, search, code = kind(httpx2_mock), {"type": "web_search"}, {"type": "code"}
     chat = assistant(kind.agent("gpt-4o", provider_tools=[search], extra_body={"tools": [code]}))
@@ -324,6 +326,7 @@ def test_a_providers_tools_sit_beside_the_users(httpx2_mock, kind):
     assert wire.sent[1]["tools"] == wire.sent[2]["tools"] == others
 
 
+@pytest.mark.unofficial("tools")
 def test_another_vendors_tools_stay_in_chat_completions(httpx2_mock):
     route = httpx2_mock.post(f"{URL}/chat/completions").mock(completion())
     assistant(OpenAIAgent("m", URL, provider_tools=[{"type": "web_search"}])).act(

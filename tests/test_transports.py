@@ -167,7 +167,12 @@ async def test_requests_retries_streams_and_errors(server):
 async def test_events_are_utf_8_whatever_the_header_says(server):
     parts = [{"type": "text", "text": "!"}]
     halves = [f"data: {json.dumps(delta(half))}" for half in ("\ud83d", "\ude00")]
-    body = codecs.BOM_UTF8 + events(delta("你好"), *halves, delta(parts, "stop")).content
+    body = (
+        codecs.BOM_UTF8
+        + events(
+            delta("你好"), *halves, delta(parts, "stop", odd=["choices.delta.content"])
+        ).content
+    )
     headers = {"content-type": "text/event-stream; charset=ISO-8859-1"}
     server.replies += [httpx.Response(200, content=body, headers=headers)] * 2
     async with ail.AsyncRuntime(OpenAIAgent("m", server.url, KEY)) as ai:

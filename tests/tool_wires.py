@@ -3,22 +3,16 @@
 import json
 
 import httpx
-from anthropic.types import Message, RawMessageStreamEvent
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
-from openai.types.responses import Response, ResponseStreamEvent
-from pydantic import TypeAdapter
-from wire import KEY, events
+import official
+from wire import KEY, events, responses, responses_usage
 
 from ail.agents import AnthropicAgent, OpenAIAgent
 
 CALLS = (("call_a", '{"a": 2}'), ("call_b", '{"a": 3}'))
 
 
-def checked(kind, *bodies):
-    adapter = TypeAdapter(kind)
-    for body in bodies:
-        adapter.validate_python(body)
-    return list(bodies)
+def checked(name, *bodies):
+    return [official.checked(name, body) for body in bodies]
 
 
 def halves(text):
@@ -64,7 +58,7 @@ class Chat(Wire):
         body = {"id": "r", "created": 1, "model": "m", "object": "chat.completion"}
         body["choices"] = [{"index": 0, "message": message, "finish_reason": reason}]
         body["usage"] = {"prompt_tokens": 70, "completion_tokens": 30, "total_tokens": 100}
-        return checked(ChatCompletion, body)[0]
+        return checked("openai.types.chat ChatCompletion", body)[0]
 
     @classmethod
     def events(cls, text, calls):
@@ -88,7 +82,7 @@ class Chat(Wire):
         head = whole | {"object": "chat.completion.chunk", "usage": None}
         end = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
         return checked(
-            ChatCompletionChunk,
+            "openai.types.chat ChatCompletionChunk",
             *(head | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas),
             head | {"choices": [end], "usage": whole["usage"]},
         )
@@ -112,12 +106,7 @@ class Responses(Wire):
                 for id, arguments in calls
             ),
         ]
-        body = {"id": "r", "created_at": 1, "model": "m", "object": "response", "output": output}
-        body |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
-        usage = {"input_tokens": 70, "output_tokens": 30, "total_tokens": 100}
-        usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
-        usage["output_tokens_details"] = {"reasoning_tokens": 0}
-        return checked(Response, body | {"status": "completed", "usage": usage})[0]
+        return responses(*output, model="m", usage=responses_usage(70, 30)).json()
 
     @classmethod
     def events(cls, text, calls):
@@ -132,7 +121,7 @@ class Responses(Wire):
             {"type": "response.completed", "response": whole},
         ]
         numbered = (item | {"sequence_number": at} for at, item in enumerate(items))
-        return checked(ResponseStreamEvent, *numbered)
+        return checked("openai.types.responses ResponseStreamEvent", *numbered)
 
 
 class Claude(Wire):
@@ -159,7 +148,9 @@ class Claude(Wire):
         ]
         body = {"id": "r", "type": "message", "role": "assistant", "model": "m", "content": content}
         body["stop_reason"] = reason or ("tool_use" if calls else "end_turn")
-        return checked(Message, body | {"usage": {"input_tokens": 70, "output_tokens": 30}})[0]
+        return checked(
+            "anthropic.types Message", body | {"usage": {"input_tokens": 70, "output_tokens": 30}}
+        )[0]
 
     @classmethod
     def events(cls, *reply):
@@ -187,4 +178,4 @@ class Claude(Wire):
             ]
         end = {"delta": {"stop_reason": whole["stop_reason"]}, "usage": {"output_tokens": 30}}
         items += [{"type": "message_delta", **end}, {"type": "message_stop"}]
-        return checked(RawMessageStreamEvent, *items)
+        return checked("anthropic.types RawMessageStreamEvent", *items)
