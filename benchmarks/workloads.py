@@ -1,6 +1,6 @@
 """What every library is asked to do in speed.py, and what must come back."""
 
-MODEL, KEY = "gpt-4o-mini", "unused"
+MODEL, KEY = "gpt-5.2", "unused"
 ASK, ANSWER = "Say hello.", "Hello from the stand-in."
 EXTRACT = "Describe this query: find two papers about retrieval."
 FIELDS = {"intent": "search", "keywords": ["papers", "retrieval"], "multi_step": False}

@@ -7,7 +7,7 @@ from fastapi import Body, FastAPI, HTTPException
 
 import ail
 
-ai = ail.AsyncRuntime(ail.agents.OpenAIAgent(os.environ.get("MODEL", "gpt-4o-mini")))
+ai = ail.AsyncRuntime(ail.agents.OpenAIAgent(os.environ.get("MODEL", "gpt-6-luna")))
 app = FastAPI()
 
 

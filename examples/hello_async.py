@@ -7,7 +7,7 @@ import ail
 
 
 async def main() -> None:
-    agent = ail.agents.OpenAIAgent(os.environ.get("MODEL", "gpt-4o-mini"))
+    agent = ail.agents.OpenAIAgent(os.environ.get("MODEL", "gpt-6-luna"))
     async with ail.AsyncRuntime(agent) as ai, ai.timeout("2m"):
         async with ai.parallel() as p:
             answers = [

@@ -1,6 +1,6 @@
 """Classifies the tickets in a CSV, Excel or JSON Lines file, with their details, into a CSV.
 
-    python examples/triage.py tickets.csv triaged.csv --model gpt-4o-mini --max-cost 2
+    python examples/triage.py tickets.csv triaged.csv --model gpt-6-luna --max-cost 2
 
 Run it again after an interruption, or with a higher cap, and it carries on. For more workers, give
 each the same command with --store postgresql://... and an output file of its own.
@@ -199,7 +199,7 @@ def main() -> None:
     parser.add_argument("--column", default="text")
     parser.add_argument("--encoding", help="needed unless it is UTF-8 or has a byte-order mark")
     parser.add_argument("--sheet")
-    parser.add_argument("--model", default="gpt-4o-mini")
+    parser.add_argument("--model", default="gpt-6-luna")
     parser.add_argument("--base-url")
     parser.add_argument(
         "--max-cost", type=float, help="for all runs of the job; learning has its own"
