@@ -73,7 +73,7 @@ def test_format_1_plays_however_it_was_saved_and_other_files_are_refused(tmp_pat
         Cassette(path)
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert ail.Runtime(Cassette(path)).ask("你好") == "好"
-    path.write_text(text.replace('"format": 1', '"format": 2'), "utf-8")
+    path.write_text(text.replace('"format": 1', '"format": 3'), "utf-8")
     with pytest.raises(ail.ConfigError, match="newer"):
         Cassette(path)
 

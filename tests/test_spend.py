@@ -10,7 +10,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RequestUsage
-from support import both
+from support import ROOT, both
 from test_providers import message
 from test_vendors import response
 from wire import KEY, URL, add, bodies, completion, delta, events, failure
@@ -206,6 +206,7 @@ def test_a_cassette_keeps_the_split_and_one_without_it_still_plays(httpx2_mock, 
     path = tmp_path / "calls.json"
     spent_by(Cassette(path, chat_completions(httpx2_mock)))
     assert spent_by(Cassette(path)).usage == USED
+    assert spent_by(Cassette(ROOT / "tests" / "formats" / "cassette-2.json")).usage == USED
 
     def older(data):
         return data | {"usage": data["usage"][:3]} if "usage" in data else data

@@ -203,9 +203,8 @@ class OperationContext:
             try:
                 if reply.finish == "length":
                     self.operation.check_cut_off(reply)
-                    if not (
-                        reply.text or reply.tool_calls or request.choices or request.max_tokens
-                    ):
+                    is_brief = request.choices or request.max_tokens  # the limit is AIL's own
+                    if not (reply.text or reply.tool_calls or is_brief):
                         raise ParseError(f"The model thought until it was cut off.{_MORE_ROOM}", "")
                     raise UnreadableError("why_cut_off")
                 result = reader(reply)

@@ -32,7 +32,8 @@ GROWTH = 1.02  # a long reply is parsed again only once it has grown by this fac
 
 def cut_stream_error(reply: Reply) -> ParseError:
     return ParseError(
-        "The streamed reply is incomplete: it was cut off at the length limit.", reply.text
+        "The streamed reply is incomplete: it was cut off at the length limit, `max_tokens`.",
+        reply.text,
     )
 
 

@@ -15,7 +15,7 @@ from ail._data.secrets import redact
 from ail.agents._base import ChatAgent, Emit, Feature, StreamingAgent, respond
 from ail.agents._wrapping import wrap
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Cassette(StreamingAgent):
