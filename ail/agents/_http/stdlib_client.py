@@ -1,6 +1,7 @@
 """Blocking calls with no proxy, through `http.client`, which costs half of what httpcore2 does."""
 
 import http.client
+import select
 import socket
 import ssl
 import time
@@ -14,6 +15,7 @@ from ail._concurrency.after_fork import in_child
 from ail.agents._http.reading import Blocking, receive
 from ail.agents._http.transport import IDLE_SECONDS, Call, Response, broken
 
+_SLACK_SECONDS = 0.01
 _Idle = deque[tuple[http.client.HTTPConnection, float]]  # and since when; the last used is last
 
 
@@ -33,10 +35,11 @@ class StdlibClient:
             seconds = call.timeout if call.on_event else deadline - time.monotonic()
             if seconds <= 0:
                 raise TimeoutError
-            sock.settimeout(seconds)
+            if abs(seconds - (sock.gettimeout() or 0)) > _SLACK_SECONDS:  # it is a system call
+                sock.settimeout(seconds)
 
         def chunks() -> Iterator[bytes]:
-            while not response.isclosed():
+            while response.length != 0 and not response.isclosed():
                 limit_next_wait()
                 if not (chunk := response.read1(65_536)):
                     break
@@ -57,8 +60,12 @@ class StdlibClient:
             sock: socket.socket = connection.sock
             limit_next_wait()
             target = f"{url.path}?{url.query}" if url.query else url.path
+            parts: list[bytes] = []
+            connection.send = parts.append  # type: ignore[assignment]  # to write only once
+            connection.request(call.method, target, call.content(), call.headers)
             with suppress(ConnectionError, ssl.SSLEOFError):  # it may have answered, and hung up
-                connection.request(call.method, target, call.content(), call.headers)
+                sock.sendall(b"".join(parts))
+            parts.clear()
             limit_next_wait()
             connection.response_class = _FinalResponse
             with connection.getresponse() as response:
@@ -97,12 +104,11 @@ class _FinalResponse(http.client.HTTPResponse):
 
 def _is_silent(sock: socket.socket) -> bool:
     """An idle connection has something to read only if the server has closed it."""
-    try:
-        sock.setblocking(False)
-        sock.recv(1)
-    except OSError as error:
-        return isinstance(error, BlockingIOError | ssl.SSLWantReadError)
-    return False
+    if not hasattr(select, "poll"):  # Windows; elsewhere `select` refuses a high descriptor
+        return not select.select([sock], [], [], 0)[0]
+    poll = select.poll()
+    poll.register(sock, select.POLLIN)
+    return not poll.poll(0)
 
 
 def _close_all(idle: _Idle) -> None:
