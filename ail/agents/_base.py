@@ -29,6 +29,7 @@ Feature = Literal[
 ]
 Emit = Callable[[str], None]
 OPTIONS: frozenset[Feature] = frozenset({"temperature", "max_tokens", "effort"})
+_NO_OPTIONS = Generation()
 
 # How servers name each option when they refuse it. An overflow may name the limit too.
 _NAMED = {
@@ -100,7 +101,9 @@ class ChatAgent:
 
     def _generation_for(self, request: Request) -> Generation:
         """Its own options, under the context's, under what AIL needs of this one request."""
-        options = self._generation._replace(**request.generation.chosen())
+        options = self._generation
+        if request.generation != _NO_OPTIONS:
+            options = options._replace(**request.generation.chosen())
         if request.max_tokens is not None:
             options = options._replace(max_tokens=request.max_tokens)
         # At temperature 0 every vote is the same answer.

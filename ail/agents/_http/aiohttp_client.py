@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import io
+import math
 import time
 import weakref
 
@@ -62,6 +63,10 @@ class AiohttpClient:
                 return await receive(call, status, response.headers, chunks, response.close)
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
             raise broken(error) from error
+        except TimeoutError as error:
+            if call.on_event is not None:  # its reader's own
+                raise
+            raise broken(error) from error
 
     async def aclose(self) -> None:
         await self._connector.close()
@@ -84,5 +89,8 @@ def _url(url: str) -> yarl.URL:
 @functools.lru_cache(maxsize=16)
 def _timeout(seconds: float, is_streamed: bool) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(
-        sock_connect=min(CONNECT_SECONDS, seconds), sock_read=seconds if is_streamed else None
+        total=None if is_streamed else seconds,
+        sock_read=seconds if is_streamed else None,
+        sock_connect=min(CONNECT_SECONDS, seconds),
+        ceil_threshold=math.inf,  # or it would round up to a second
     )

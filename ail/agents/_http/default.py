@@ -6,6 +6,7 @@ blocking call goes to `http.client`, and a program that keeps calling on asyncio
 
 import itertools
 import os
+import sys
 from collections.abc import AsyncGenerator, Callable
 from types import FunctionType
 
@@ -16,7 +17,6 @@ import httpcore2
 from ail._concurrency.after_fork import abandon, in_child
 from ail._concurrency.execution import blocking, can_block, on_loop, on_loop_without_deadline
 from ail.agents._http.httpcore2_client import Httpcore2Client
-from ail.agents._http.reading import in_time
 from ail.agents._http.route import Route, route_to
 from ail.agents._http.transport import Call, Response, Transport
 
@@ -65,7 +65,8 @@ class DefaultTransport:
 
     async def send(self, call: Call) -> Response:
         route = self._route = self._route or route_to(call.url)
-        call = call._replace(headers={"host": call.url.split("/")[2], **_HEADERS, **call.headers})
+        headers = {"host": call.url.split("/")[2], **_HEADERS, **call.headers}
+        call = Call(call.url, headers, *call[2:])
         if not can_block():
             return await on_loop(self._send_on_loop, route, call)
         is_direct = self._may_switch and route.proxy is None and not _is_intercepted()
@@ -117,8 +118,8 @@ class _LoopClients:
 
     def __init__(self, route: Route, may_switch: bool) -> None:
         self._route, self._may_switch = route, may_switch
-        self._slots = anyio.Semaphore(MAX_CONNECTIONS, fast_acquire=True)
-        self._loading = anyio.Lock(fast_acquire=True)
+        primitives = sys.modules["asyncio"] if may_switch else anyio  # asyncio's cost less
+        self._slots, self._loading = primitives.Semaphore(MAX_CONNECTIONS), primitives.Lock()
         self._general = Httpcore2Client(route)
         self._fast: Transport | None = None
         self._calls, self._is_closing = 0, False
@@ -130,7 +131,7 @@ class _LoopClients:
                 if self._fast is None and self._may_switch and not _is_intercepted():
                     await self._switch_if_it_pays()
                 client = self._fast if self._fast and not _is_intercepted() else self._general
-                return await in_time(client.send, call)
+                return await client.send(call)
         finally:
             self._calls -= 1
             if self._is_closing:

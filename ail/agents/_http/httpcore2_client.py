@@ -4,7 +4,7 @@ from collections import deque
 
 import httpcore2
 
-from ail.agents._http.reading import receive
+from ail.agents._http.reading import in_time, receive
 from ail.agents._http.route import Route
 from ail.agents._http.transport import IDLE_SECONDS, Call, Response, broken
 
@@ -29,6 +29,9 @@ class Httpcore2Client:
             self._proxy = httpcore2.Proxy(str(proxy.url), auth=proxy.raw_auth)
 
     async def send(self, call: Call) -> Response:
+        return await in_time(self._send, call)
+
+    async def _send(self, call: Call) -> Response:
         idle = self._idle
         while idle and all(connection.has_expired() for connection in idle[0].connections):
             await idle.popleft().aclose()
