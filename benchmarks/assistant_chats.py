@@ -24,10 +24,10 @@ class Declining:
 
 
 class Ail:
-    def __init__(self, url, model, tools, guarded, compacts=False, http_client=None):
+    def __init__(self, url, model, tools, guarded, compacts=False):
         import ail
 
-        agent = ail.agents.OpenAIAgent(model, url, KEY, max_retries=0, http_client=http_client)
+        agent = ail.agents.OpenAIAgent(model, url, KEY, max_retries=0)
         self.ai = self.runtime(ail)(agent, ui=Declining())
         self.errors = (ail.AgentError, ail.BudgetError, ail.CancelError)
         tools = [*tools, self.ai.tool(confirm=True)(guarded)]

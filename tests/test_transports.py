@@ -316,6 +316,19 @@ async def test_leaving_a_silent_stream_closes_its_connection(any_client):
         assert closed.is_set()
 
 
+@both
+async def test_a_response_that_is_given_up_is_not_read_to_its_end(any_client, monkeypatch):
+    server, make = any_client
+    monkeypatch.setattr("ail.agents._http.reading.MAX_BODY_BYTES", 100)
+    for start in (STREAM_HEAD + b"\r\ndata: nonsense\n\n", raw(body=b" " * 999)[:-1]):
+        server.replies.append(lambda h, start=start: h.wfile.write(start) and h.rfile.read(1))
+    async with ail.AsyncRuntime(make()) as ai:
+        with pytest.raises(ail.AgentError, match="no JSON object"):
+            await anext(ai.stream("x"))
+        with pytest.raises(ail.AgentError, match="larger than"):
+            await ai.ask("x")
+
+
 async def test_closing_a_runtime_spares_the_call_of_another(server):
     release = threading.Event()
     server.replies.append(lambda _: release.wait(60) and completion())
