@@ -1,6 +1,7 @@
 """Decision endpoints, through the whole chain."""
 
 import json
+from contextlib import suppress
 from typing import Literal
 
 import httpx
@@ -192,6 +193,32 @@ def test_a_cache_a_cassette_and_a_job_replay_the_probabilities(endpoint, tmp_pat
         with ail.Runtime(luna(), store=tmp_path / "s.db") as ai:
             assert list(ai.map(lambda _: work(ai), [1], job="j")) == [first]
     assert endpoint.call_count == 9
+
+
+@pytest.mark.parametrize("is_missing", [False, True])
+def test_a_durable_run_resumes_with_the_same_decision(endpoint, chat, tmp_path, is_missing):
+    endpoint.side_effect = [failure(404)] if is_missing else decide
+    seen = []
+    for outage in OSError(), None:
+        with ail.Runtime(luna(), store=tmp_path / "s.db") as ai, suppress(OSError):
+
+            @ai.skill(durable=True)
+            def review(ai=ai, outage=outage):
+                seen.append(ai.judge("rude"))
+                if outage:
+                    raise outage
+
+            review()
+    assert (seen, endpoint.call_count, chat.call_count) == ([is_missing] * 2, 1, is_missing)
+
+
+def test_retry_is_told_why_the_endpoint_failed_a_draft(endpoint, chat):
+    chat.side_effect = [completion(text) for text in ("rude", "It sneers.", "Thank you.")]
+    ai = ail.Runtime(luna())
+    for attempt in ai.retry():
+        with attempt:
+            ai.validate(draft := ai.ask("Reply."), "Polite")
+    assert (draft, "It sneers." in json.dumps(bodies(chat)[-1])) == ("Thank you.", True)
 
 
 def test_a_model_chosen_by_a_context_is_known_through_wrappers(system_one, chat, tmp_path):
