@@ -134,9 +134,8 @@ def test_types_as_a_user_sees_them(checker, tmp_path):
     files = [shutil.copy(ROOT / "tests" / "typing_api.py", tmp_path)]
     for page in ROOT.glob("README*.md"):
         examples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
-        for example in examples:
-            files.append(tmp_path / f"readme_{len(files)}.py")
-            files[-1].write_text(example, "utf-8")
+        files.append(tmp_path / f"readme_{len(files)}.py")
+        files[-1].write_text("\n".join(examples), "utf-8")
     assert len(files) > 1
     settings = {
         "typeCheckingMode": "standard",
