@@ -20,7 +20,7 @@ USES = [
     ("local", lambda: ail.agents.LocalAgent("any")),
     ("local", ail.agents.LocalEmbedder),
     ("store", lambda: ail.Runtime(ScriptedAgent(), store="a.db")),
-    ("durable", lambda: ai.map(str, [1], job="j")),
+    ("learn", lambda: ail.Runtime(ScriptedAgent(), learned="learned")),
     ("prices", lambda: ai.budget(cost=1)),
     ("mcp", lambda: ai.mcp(["server"])),
 ]
