@@ -105,7 +105,7 @@ def test_a_rare_answer_that_the_classifier_cannot_see_is_left_to_the_model(tmp_p
     cloud = Cloud(6_000, share=0.03, signal=0)
     report = cloud.teach(tmp_path, cloud.texts[:1_000], agree=0.9)
     rare = [text for text in cloud.texts[1_000:] if cloud.labels[int(text)]]
-    assert np.mean([cloud.judge(text) for text in rare]) > 0.6
+    assert np.mean([cloud.judge(text) for text in rare]) > 0.5
     assert (report.guarded, report.too_rare) == ([True], [])
     assert "wherever they may apply: True" in str(report)
 
@@ -124,7 +124,7 @@ def test_an_answer_too_rare_to_check_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("count", [5, 12, 30])
-@pytest.mark.parametrize(("unguarded", "most"), [(1, 0.27), (0.7, 0.5), (0.5, 0.5)])
+@pytest.mark.parametrize(("unguarded", "most"), [(1, 0.35), (0.7, 0.5), (0.5, 0.5)])
 def test_on_average_under_half_of_a_class_is_lost(count, unguarded, most):
     rng, lost = np.random.default_rng(0), []
     for chances in rng.random((1_000, count)):

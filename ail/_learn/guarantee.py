@@ -55,13 +55,13 @@ def guard(probabilities: Floats, is_lost: NDArray[np.bool_]) -> float | None:
 
     The arguments are of the class's own held-out items, and lost ones got another answer locally.
     A new item is as likely to take any rank among them. So on average under half of a class with
-    no guard is lost, and a quarter of one with a guard. A guard only sends more items to the
+    no guard is lost, and a third of one with a guard. A guard only sends more items to the
     model, so what was certified still holds.
     """
     lost, ranks = np.sort(probabilities[is_lost]), len(is_lost) + 1
     if len(is_lost) < LEAST_TO_GUARD or len(lost) < ranks // 2:
         return None
-    return float(lost[ranks // 4 - 1]) * (1 - 1e-5)  # an equal item counts, however it is rounded
+    return float(lost[ranks // 3 - 1]) * (1 - 1e-5)  # an equal item counts, however it is rounded
 
 
 def has_drifted(audited: int, disagreed: int, local_share: float, agree: float) -> bool:
