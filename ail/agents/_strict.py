@@ -1,5 +1,6 @@
 """Rewrites a JSON schema to the rules of providers' strict modes."""
 
+import math
 from typing import Any, NamedTuple
 
 from ail._data.messages import JSONSchema
@@ -19,10 +20,12 @@ class Rules(NamedTuple):
     keywords: frozenset[str]
     all_required: bool = True  # so an optional field becomes nullable
     recursion: bool = True
+    longest: int = -1  # a `maxLength` up to this is kept
 
 
 OPENAI = Rules(_KEPT | _BOUNDS)
 ANTHROPIC = Rules(_KEPT, all_required=False, recursion=False)
+LLAMA_CPP = OPENAI._replace(longest=1_000)  # it spells a bound out, and refuses a large one
 GRAMMAR = Rules(_KEPT | _BOUNDS | {"pattern", "minLength", "maxLength", "multipleOf"})
 
 
@@ -64,6 +67,8 @@ class _Rewrite:
             self._define(schema["$ref"].rpartition("/")[2], depth)
             return {"$ref": schema["$ref"]}
         result = {key: value for key, value in schema.items() if key in self.rules.keywords}
+        if schema.get("maxLength", math.inf) <= self.rules.longest:
+            result["maxLength"] = schema["maxLength"]
         self.members += len(schema.get("enum", ()))
         if schema.get("format") in _FORMATS:
             result["format"] = schema["format"]

@@ -9,8 +9,8 @@ from ail._data.errors import ParseError
 from ail._data.messages import JSONSchema
 from ail._text.conform import Source, branches, resolve
 from ail._text.spans import Spans, spans_of
+from ail.agents._strict import LLAMA_CPP
 
-LONGEST_BOUND = 1_000  # llama.cpp spells a bound out in its grammar, and refuses a large one
 _NULL = {"type": "null"}
 _BOUNDS = {
     "minimum": operator.ge,
@@ -93,7 +93,7 @@ class Grounding:
         """No longer than the source, so that an invention cannot run on to the length limit."""
         size = len(self._source.document)
         is_free = not text.keys() & {"format", "pattern", "minLength", "maxLength"}
-        return text | {"maxLength": size} if is_free and size <= LONGEST_BOUND else text
+        return text | {"maxLength": size} if is_free and size <= LLAMA_CPP.longest else text
 
     def sifted(self, value: Any, again: Any, schema: Any) -> Any:
         """`value` with its spans read, and without the optional fields that lack evidence.

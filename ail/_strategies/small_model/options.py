@@ -49,6 +49,12 @@ async def weigh_options(context: OperationContext, query: Choice) -> Answer[int]
     return Answer(best, chances[best], None, dict(enumerate(chances)))
 
 
+async def is_suggested(context: OperationContext, question: str, data: str, option: str) -> bool:
+    """Whether the model is likelier to answer with the option for this data than for a blank."""
+    asking = _Asking(context, question, [_in_words(option)])
+    return await asking.whole(data) > await asking.whole(say("blank"))
+
+
 class _Asking:
     def __init__(self, context: OperationContext, question: str, words: list[str]) -> None:
         self._context, self._question, self.words = context, question, words
@@ -75,7 +81,7 @@ class _Asking:
         turns = [(frame(given), f"{request.prefill} {word}") for given, word in self.examples]
         return after_turns(request, turns)
 
-    async def _whole(self, data: str) -> list[float]:
+    async def whole(self, data: str) -> list[float]:
         return list((await self._context.send(self.request(data, self.words))).logprobs)
 
     async def _starts(self, data: str, lists: bool) -> list[float]:
@@ -87,7 +93,7 @@ class _Asking:
 
     async def scores(self, data: str) -> list[float]:
         rows = [
-            await self._whole(data),
+            await self.whole(data),
             *([await self._starts(data, True)] if self.is_listed else []),
         ]
         return list(map(sum, zip(*rows, strict=True)))
@@ -99,7 +105,7 @@ class _Asking:
         """
         if not has_data:
             self._question = say("small_subject")
-        blank = await self._whole(say("blank"))
+        blank = await self.whole(say("blank"))
         if not self.is_listed:
             return blank
         rows = [blank, [-each for each in await self._starts(say("blank"), False)]]

@@ -9,9 +9,12 @@ from ail._operations.queries import Answer
 from ail._strategies.labels import weigh_labels
 from ail._strategies.small_model.claims import Claim
 from ail._strategies.small_model.evidence import chance_of, is_small_model
+from ail._strategies.small_model.options import is_suggested
 from ail._text.prompts import Text, sections
 from ail._tools.actions import Intent, intent_of, read_answer
 from ail._tools.tools import Tool, Toolbox
+
+CLEAR = 0.75
 
 
 async def choose_by_score(
@@ -59,4 +62,8 @@ async def _is_needed(
     labels = await weigh_labels(context, question, ("Yes", "No"))
     if labels.chances and (max(labels.chances) >= 0.9 or not await is_small_model(context)):
         return labels.best == 0
-    return not has_called and await chance_of(context, Claim(summary, situation)) > 0.5
+    if has_called:
+        return False
+    if not 1 - CLEAR < (chance := await chance_of(context, Claim(summary, situation))) < CLEAR:
+        return chance > 0.5
+    return await is_suggested(context, say("small_which_tool", task="").strip(), situation, summary)

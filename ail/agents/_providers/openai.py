@@ -24,7 +24,7 @@ from ail.agents._providers import responses as _responses
 from ail.agents._providers.http_agent import HTTPAgent, blames_the_schema
 from ail.agents._providers.tool_turns import STRICTEST_ID, USUAL_ID, bridged
 from ail.agents._providers.vendors import THINKING_MODELS, JSONMode, Vendor, vendor_for
-from ail.agents._strict import OPENAI, strict_schema
+from ail.agents._strict import LLAMA_CPP, OPENAI, Rules, strict_schema
 
 OPENAI_URL = "https://api.openai.com/v1"
 DECISION_TOKENS = 16
@@ -171,7 +171,8 @@ class OpenAIAgent(HTTPAgent):
         while True:
             payload = self._payload(request)
             if request.schema is not None and mode != "text":
-                payload["response_format"] = _response_format(mode, request.schema)
+                rules = LLAMA_CPP if self._endpoint.server == _llama_cpp.SERVER else OPENAI
+                payload["response_format"] = _response_format(mode, request.schema, rules)
             try:
                 reply = await self._chat(request, payload, emit)
             except ProviderError as error:
@@ -284,10 +285,10 @@ def _ignore(text: str) -> None:
     pass
 
 
-def _response_format(mode: JSONMode, schema: JSONSchema) -> JSON:
-    return {"type": mode} if mode == "json_object" else {"type": mode, mode: _named(schema)}
+def _response_format(mode: JSONMode, schema: JSONSchema, rules: Rules = OPENAI) -> JSON:
+    return {"type": mode} if mode == "json_object" else {"type": mode, mode: _named(schema, rules)}
 
 
-def _named(schema: JSONSchema) -> JSON:
-    strict = strict_schema(schema, OPENAI)
+def _named(schema: JSONSchema, rules: Rules = OPENAI) -> JSON:
+    strict = strict_schema(schema, rules)
     return {"name": "result", "schema": strict or schema, "strict": strict is not None}
