@@ -156,6 +156,14 @@ def test_a_blend_mends_a_biased_and_overconfident_model():
     assert blended(parameters, [expit(np.array([-2.0, 2]))])[1] == pytest.approx(0.5, abs=0.06)
 
 
+def test_a_method_that_only_ties_with_the_model_does_not_replace_it(tmp_path):
+    cloud = Cloud(20, signal=30)
+    cloud.vectors[:, 0] -= 15
+    labels = [not cloud.labels[0], *cloud.labels[1:].tolist()]
+    report = cloud.teach(tmp_path, cloud.texts, labels=labels)
+    assert (report.method, report.accuracy, report.before) == ("model", 0.95, 0.95)
+
+
 def test_an_embedder_that_puts_all_texts_close_together_does_as_well():
     cloud = Cloud(200)
     spread = cloud.fit(200).held_out

@@ -69,8 +69,9 @@ async def from_labels(
         return float(((chances.argmax(1) == labels) & chances.any(1)).mean())
 
     scores = [accuracy(chances) for _, chances in tried]
-    is_enough = scores[0] >= max(max(scores) - MARGIN, scores[-1])
-    best = 0 if is_enough else scores.index(max(scores))
+    best = 0 if scores[0] >= max(scores) - MARGIN else scores.index(max(scores))
+    if scores[best] <= scores[-1] and scores[best] < 1:  # a tie on a few items may hide a loss
+        best = -1
     lesson.method, (low, high) = tried[best][0], interval(scores[best] * len(tested), len(tested))
     figures = {"accuracy": scores[best], "low": low, "high": high, "before": scores[-1]}
     return replace(report, method=lesson.method.name, tested=len(tested), **figures)  # type: ignore[arg-type]
