@@ -1,6 +1,7 @@
 """A classifier of embeddings, by kernel ridge regression.
 
-Its leave-one-out scores have an exact form, so every example also serves to calibrate it.
+Its leave-one-out scores have an exact form, so every example also serves to calibrate it. A
+stored threshold holds only for this fit, so a change to it must also change `place.setting_of`.
 """
 
 import numpy as np
