@@ -302,3 +302,56 @@ def test_format_1_opens_and_a_damaged_lesson_is_named(tmp_path):
         file.write_text(text)
         with pytest.raises(ail.ConfigError, match=message):
             team_for("x")
+
+
+def test_a_new_value_of_a_fixed_placeholder_goes_to_the_model(tmp_path):
+    ai, _, _ = desk(tmp_path, judge=False)
+    inputs, labels = tickets(45)
+    labels = [each == "billing" for each in labels]
+    about = lambda t, topic="billing": ai.judge("Is {t} about {k}?", t=t, k=topic)  # noqa: E731
+    ai.learn(about, inputs, labels, calls=0)
+    assert (about(inputs[0]), about(inputs[0], "delivery")) == (True, False)
+    turned = lambda t: ai.judge("Is {t} about {k}?", k="billing", t=t)  # noqa: E731
+    assert ai.learn(turned, inputs, labels, calls=0).examples == 45
+
+
+def test_an_option_with_no_example_is_not_given_up(tmp_path):
+    ai, _, team_for = desk(tmp_path, truth)
+    inputs, labels = tickets(45)
+    taught = labels.index("technical")
+    assert ai.learn(team_for, inputs[:taught], labels[:taught]).too_rare == ["technical"]
+    assert list(map(team_for, inputs)) == labels
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_few_corrections_keep_the_classifier(tmp_path, count):
+    ai, _, team_for = desk(tmp_path)
+    ai.learn(team_for, *tickets(45), calls=20)
+    report = ai.learn(team_for, [f"odd{n}" for n in range(count)], ["technical"] * count)
+    assert (report.method, report.examples, report.calls) == ("classifier", 45 + count, 0)
+    assert (team_for("parcel courier hello my today"), team_for("odd0")) == tuple(TEAMS[1:])
+
+
+def test_a_fit_holds_for_one_history_and_none_is_promised_where_it_varies(tmp_path, caplog):
+    ai, agent, _ = desk(tmp_path)
+    inputs, labels = tickets(90)
+
+    def after(ticket, rule="Be fair."):
+        history = [{"role": "user", "content": rule}, {"role": "assistant", "content": "OK"}]
+        return ai.conversation(history=history).pick("Which team? {ticket}", TEAMS, ticket=ticket)
+
+    with pytest.raises(ail.ConfigError, match="from input to input"):
+        ai.learn(lambda t: after(t, t), inputs, agree=0.9)
+    assert len(agent.calls) == 8
+    assert ai.learn(lambda t: after(t, t), inputs, labels).method == "model with examples"
+    assert (after(inputs[-1]), caplog.text) == ("billing", "")
+    ai.learn(after, inputs, labels, calls=0)
+    assert (after(inputs[-1]), after(inputs[-1], "All go to billing.")) == ("technical", "billing")
+
+
+def test_a_folder_that_cannot_be_written_costs_no_call(tmp_path):
+    (tmp_path / "file").touch()
+    ai, agent, team_for = desk(tmp_path / "file" / "learned")
+    with pytest.raises(ail.StoreError, match="could not be written"):
+        ai.learn(team_for, tickets(90)[0], agree=0.9)
+    assert not agent.calls

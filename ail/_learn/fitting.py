@@ -1,5 +1,6 @@
 """Chooses a place's method: from labels by cross-validation, or from the model by a guarantee."""
 
+import json
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -15,7 +16,7 @@ from ail._data.errors import ParseError
 from ail._learn import guarantee
 from ail._learn.blend import fit_blend
 from ail._learn.lesson import Lesson, Method
-from ail._learn.place import Example, text_of
+from ail._learn.place import VARIES, Example, text_of
 from ail._learn.report import Learned
 from ail._learn.student import Student
 from ail._learn.trials import Asked
@@ -30,21 +31,26 @@ FEWEST_TESTED = 6
 
 
 async def from_labels(
-    lesson: Lesson, asked: list[Asked], vectors: Vectors, calls: int, each: Each
+    lesson: Lesson, asked: list[Asked], vectors: Vectors, calls: int, each: Each, setting: str
 ) -> Learned:
     """Add the examples, each in place of any with its input, and choose the method."""
-    new = {repr(one.input): one for one in asked}
-    kept = [old for old in lesson.examples if repr(old.input) not in new]
+    new = {json.dumps(one.input, sort_keys=True): one for one in asked}
+    kept = [old for old in lesson.examples if json.dumps(old.input, sort_keys=True) not in new]
     lesson.examples = kept + [Example(one.input, one.answer) for one in new.values()]
-    lesson.method = Method("examples")
+    earlier, lesson.method = lesson.method, Method("examples")
     student = await Student(lesson).fitted(vectors, keeps=True)
     place, questions = lesson.place, dict(enumerate(new.values(), len(kept)))
     report = Learned(place.verb, place.template, lesson.method.name, len(lesson.examples))
     tested = random.Random(0).sample(list(questions), min(len(questions), calls // 2))
-    if place.decides and not calls:
-        lesson.method = Method(None, True)
+    if not place.decides or setting == VARIES:
+        return report
+    report.too_rare = student.untaught()
+    # A few corrections are the hardest inputs, and no fair test of what many examples chose.
+    stands = earlier.classifier and not earlier.agree and lesson.fitted_to.get("setting") == setting
+    if not calls or (stands and len(new) < min(len(kept), calls // 2)):
+        lesson.method = earlier if calls else Method(None, True)
         return replace(report, method=lesson.method.name)
-    if not place.decides or len(tested) < FEWEST_TESTED:
+    if len(tested) < FEWEST_TESTED:
         return report
     local = student.classifier.held_out[tested]
 
@@ -69,8 +75,11 @@ async def from_labels(
         return float(((chances.argmax(1) == labels) & chances.any(1)).mean())
 
     scores = [accuracy(chances) for _, chances in tried]
-    best = 0 if scores[0] >= max(scores) - MARGIN else scores.index(max(scores))
-    if scores[best] <= scores[-1] and scores[best] < 1:  # a tie on a few items may hide a loss
+    # No test shows the loss of an answer with no example, so a fit is charged its equal share.
+    share = 1 - len(report.too_rare) / len(student.classes)
+    worth = [*(score * share for score in scores[:-2]), *scores[-2:]]
+    best = 0 if worth[0] >= max(worth) - MARGIN else worth.index(max(worth))
+    if worth[best] <= worth[-1] and worth[best] < 1:  # a tie on a few items may hide a loss
         best = -1
     lesson.method, (low, high) = tried[best][0], interval(scores[best] * len(tested), len(tested))
     figures = {"accuracy": scores[best], "low": low, "high": high, "before": scores[-1]}

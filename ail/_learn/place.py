@@ -15,6 +15,7 @@ from ail._operations.queries import Answer, Query
 from ail._text.prompts import Text, jsonable
 
 Input = str | dict[str, str]
+VARIES = "several"  # in place of a setting that differs from input to input
 
 
 class Example(NamedTuple):
@@ -77,9 +78,10 @@ def setting_of(context: OperationContext, query: Query[Any], embedder: str) -> s
     """A name for all else that a fit or a guarantee holds for."""
     settings = context.conversation.settings
     agent, frames = settings.agent, settings.frames
+    history = [(message.role, message.content) for message in context.history]
     return fingerprint(
         [agent._identity(), agent._makeup(), settings.model, settings.generation, settings.votes],
-        [settings.system or "", bool(context.history), jsonable(settings.examples, [])],
+        [settings.system or "", history or False, jsonable(settings.examples, [])],
         [frames.changes, embedder],
         sorted(query.entries) if isinstance(query, Choice) else [],
         query.fields if isinstance(query, Scores) else {},

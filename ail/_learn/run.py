@@ -13,8 +13,8 @@ from ail._conversation.conversation import Conversation
 from ail._data.errors import ConfigError
 from ail._learn import guarantee
 from ail._learn.fitting import Each, from_labels, from_the_model
-from ail._learn.lesson import load
-from ail._learn.place import Place, setting_of
+from ail._learn.lesson import load, write_whole
+from ail._learn.place import VARIES, Place, setting_of
 from ail._learn.report import Learned
 from ail._learn.trials import FOR_NO_USER, UNKNOWN, Asked, Supplier, Trial, each_of, meant_by
 from ail._learn.tutor import Tutor
@@ -53,6 +53,7 @@ async def learn(
         raise ConfigError(f"`agree` is a share from 0.5 up to but not 1, not {agree!r}.")
     if calls is not None and not (type(calls) is int and 0 <= calls <= MOST_EXAMPLES):
         raise ConfigError(f"`calls` is a whole number up to {MOST_EXAMPLES:,}, not {calls!r}.")
+    await blocking(_require_writable, tutor)
     each: Each = partial(each_of, conversation, limit=limit, progress=progress)
     with ScopeChange(budgets=(*scope().budgets, tally := Tally(conversation.settings))):
         if labels is not None:
@@ -62,23 +63,25 @@ async def learn(
             sample = _sample(
                 listed("inputs", inputs), agree, CALLS_TO_TEACH if calls is None else calls
             )
-            trials = await _natural(tutor, function, sample, each)
+            trials = await _natural(tutor, function, sample, each, teaches=True)
             found = _one_at_each_place(trials)
-        places = _by_place(found)
+        places = _by_place(found, tutor)
         if agree is not None:
             needed, most = guarantee.items_needed(agree), max(map(len, places.values()))
             places = {place: asked for place, asked in places.items() if len(asked) >= needed}
             if not places:
                 raise _too_few(agree, f"{most:,} were answered")
+            places = _steady(places, tutor)
         lessons, reports = [], []
         for place, asked in places.items():
             lessons.append(lesson := await blocking(load, tutor.folder, place))
+            setting = _setting(asked, tutor)
             if agree is None:
                 most = (CALLS_TO_TEST if calls is None else calls) // len(places)
-                reports.append(await from_labels(lesson, asked, tutor.vectors, most, each))
+                reports.append(await from_labels(lesson, asked, tutor.vectors, most, each, setting))
             else:
                 reports.append(await from_the_model(lesson, asked, tutor.vectors, agree))
-            lesson.fitted_to = lesson.circumstances(_setting(asked, tutor))
+            lesson.fitted_to = lesson.circumstances(setting)
     for lesson in lessons:  # only now, so that a failure changes nothing
         await blocking(lesson.save, tutor.folder)
     unused = sum(all(one.answer is UNKNOWN for one in asked) for asked in found)
@@ -87,7 +90,22 @@ async def learn(
 
 def _setting(asked: list[Asked], tutor: Tutor) -> str:
     settings = {setting_of(one.context, one.query, tutor.vectors.name) for one in asked}
-    return settings.pop() if len(settings) == 1 else "several"
+    return settings.pop() if len(settings) == 1 else VARIES
+
+
+def _steady(places: dict[Place, list[Asked]], tutor: Tutor) -> dict[Place, list[Asked]]:
+    if steady := {p: asked for p, asked in places.items() if _setting(asked, tutor) != VARIES}:
+        return steady
+    raise ConfigError(
+        "`agree` holds for one model, system text, history and set of descriptions, and this "
+        "function changes them from input to input. Give what varies by placeholder."
+    )
+
+
+def _require_writable(tutor: Tutor) -> None:
+    """Before any call is paid for."""
+    write_whole(probe := tutor.folder / ".writable", b"")
+    probe.unlink(missing_ok=True)
 
 
 def _too_few(agree: float, fact: str) -> ConfigError:
@@ -111,26 +129,30 @@ def _one_at_each_place(trials: list[Trial]) -> list[list[Asked]]:
     return [list({a.place: a for a in asked if a.place.verb in verbs}.values()) for asked in mixed]
 
 
-def _by_place(found: list[list[Asked]]) -> dict[Place, list[Asked]]:
+def _by_place(found: list[list[Asked]], tutor: Tutor) -> dict[Place, list[Asked]]:
     places = defaultdict(list)
     for asked in found:
         for one in asked:
             if one.answer is not UNKNOWN:
                 places[one.place].append(one)
-    if not (repeated := {place: asked for place, asked in places.items() if len(asked) > 1}):
+    if not (repeated := {p: a for p, a in places.items() if len(a) > 1 or tutor.knows(p)}):
         raise ConfigError("Too few runs ended right to learn from." if places else _NO_PLACE)
     return repeated
 
 
 def _require_place(trials: list[Trial]) -> None:
     places = [one.place for trial in trials for one in trial.asked]
-    if len(set(places)) == len(places):
+    if len(set(places)) == len(places) and not any(map(trials[0].tutor.knows, places)):
         errors = [trial.error for trial in trials if trial.error and not trial.has_several]
         raise errors[0] if errors and not places else ConfigError(_NO_PLACE)
 
 
 async def _natural(
-    tutor: Tutor, function: Callable[[Any], Any], inputs: list[Any], each: Each
+    tutor: Tutor,
+    function: Callable[[Any], Any],
+    inputs: list[Any],
+    each: Each,
+    teaches: bool = False,
 ) -> list[Trial]:
     """Runs in which the model answers."""
 
@@ -140,6 +162,8 @@ async def _natural(
     trials = await each("trying", run, inputs[:PILOT])
     if any(trial.asked or trial.has_no_data for trial in trials) or len(inputs) <= PILOT:
         _require_place(trials)
+    if teaches and (asked := [one for trial in trials for one in trial.asked]):
+        _steady({p: [a for a in asked if a.place == p] for p in {a.place for a in asked}}, tutor)
     return trials + await each("asking", run, inputs[PILOT:])
 
 

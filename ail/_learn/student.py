@@ -1,5 +1,6 @@
 """A lesson with its classifier fitted, which answers queries by a given method."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from ail._learn.blend import blended
 from ail._learn.classifier import Classifier
 from ail._learn.guarantee import confidence
 from ail._learn.lesson import Lesson, Method
-from ail._learn.place import Example, answer_of, stored
+from ail._learn.place import Example, Input, answer_of, stored
 from ail._learn.vectors import Array, Vectors
 from ail._operations.base import OperationContext
 from ail._operations.decision import ClosedQuery, decide
@@ -41,6 +42,22 @@ class Student:
         elif place.decides:
             self.classes = [False, True]
         self.labels = [self.class_of(answer) for answer in answers]
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for given, _ in lesson.training:
+            for name, value in given.items() if isinstance(given, dict) else ():
+                counts[name][value] += 1
+        self._fixed = {name: seen for name, seen in counts.items() if min(seen.values()) > 1}
+
+    def covers(self, given: Input) -> bool:
+        """A placeholder whose every value recurs, such as a topic, is part of the question."""
+        return isinstance(given, str) or all(given.get(n) in s for n, s in self._fixed.items())
+
+    def untaught(self) -> list[Any]:
+        """The answers with no example. A catch-all needs none: odd input goes to the model."""
+        taught = set(self.labels)
+        absent = [each for at, each in enumerate(self.classes) if at not in taught]
+        is_score = self.lesson.place.verb == "eval"
+        return [each for each in absent if not (is_score or _CATCH_ALL.search(str(each)))]
 
     def class_of(self, answer: Any) -> int:
         if self.lesson.place.verb == "eval" and self.lesson.place.decides:

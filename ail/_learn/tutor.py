@@ -14,7 +14,7 @@ from ail._concurrency.execution import blocking
 from ail._data.errors import ConfigError
 from ail._learn.guarantee import has_drifted
 from ail._learn.lesson import load
-from ail._learn.place import Place, place_of, setting_of, text_of
+from ail._learn.place import VARIES, Place, place_of, setting_of, text_of
 from ail._learn.student import ASKS_THE_MODEL, Student
 from ail._learn.vectors import Array, Vectors
 from ail._memory.search import Embedder
@@ -61,9 +61,11 @@ class Tutor:
         lesson, method = student.lesson, student.lesson.method
         setting = setting_of(context, query, self.vectors.name)
         is_fresh = lesson.fitted_to == {"setting": setting, "examples": loaded.examples}
-        if not is_fresh and not loaded.has_warned and lesson.place.decides:
+        has_fit = lesson.place.decides and lesson.fitted_to.get("setting") != VARIES
+        if has_fit and not is_fresh and not loaded.has_warned:
             loaded.has_warned = True
             _warn(lesson.place, "its model, embedder, context or examples have changed")
+        is_fresh = is_fresh and student.covers(found[1])
         if method.agree is not None and (not is_fresh or method.threshold is None):
             return None
         if is_fresh and lesson.place.decides:
@@ -71,6 +73,9 @@ class Tutor:
         (vector,) = await self.vectors.of([text])
         context.examples = [*context.examples, *student.nearest(vector)]
         return None
+
+    def knows(self, place: Place) -> bool:
+        return (self.folder / place.file_name).exists()
 
     async def _lesson_for(self, place: Place) -> _Loaded | None:
         """It is read again whenever its file has changed."""
