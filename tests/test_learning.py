@@ -166,6 +166,14 @@ def test_extract_and_ask_get_their_nearest_examples(tmp_path):
     assert ("X6" in first, "said h" in second, second.count("said ")) == (True, True, 4)
 
 
+def test_a_label_of_the_wrong_shape_is_named(tmp_path):
+    ai, _, _ = desk(tmp_path, extract=Order("B2"))
+    with pytest.raises(ail.ConfigError, match=r"label \{'number': 1\} does not fit.*id"):
+        ai.learn(lambda t: ai.extract(t, Order), ["a 1", "b 2"], [{"number": 1}, {"number": 2}])
+    report = ai.learn(lambda t: ai.extract(t, ail.quoted(str)), ["a x", "b y"], ["x", "y"])
+    assert (report.examples, report.calls) == (2, 0)
+
+
 def test_what_cannot_be_learned_is_refused_before_much_is_paid(tmp_path):
     ai, agent, team_for = desk(tmp_path)
     inputs, labels = tickets(200)

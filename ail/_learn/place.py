@@ -12,6 +12,7 @@ from ail._operations.evaluate import Scores
 from ail._operations.extract import Extraction
 from ail._operations.pick import Choice
 from ail._operations.queries import Answer, Query
+from ail._text.conform import Source
 from ail._text.prompts import Text, jsonable
 
 Input = str | dict[str, str]
@@ -104,4 +105,6 @@ def answer_of(query: Query[Any], held: Any) -> Answer[Any]:
         return Answer(query.options.index(held))
     if isinstance(query, Scores) and not isinstance(held, dict):
         return Answer(dict.fromkeys(query.dimensions, held))
-    return Answer(query.target.build(held) if isinstance(query, Extraction) else held, None, "")
+    if isinstance(query, Extraction):
+        return Answer(query.target.build(held, Source(query.data, query.document)))
+    return Answer(held, None, "")

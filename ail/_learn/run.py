@@ -10,11 +10,11 @@ from typing import Any
 from ail._blocks.progress import Tally
 from ail._concurrency.execution import blocking
 from ail._conversation.conversation import Conversation
-from ail._data.errors import ConfigError
+from ail._data.errors import ConfigError, UnreadableError
 from ail._learn import guarantee
 from ail._learn.fitting import Each, from_labels, from_the_model
 from ail._learn.lesson import load, write_whole
-from ail._learn.place import VARIES, Place, setting_of
+from ail._learn.place import VARIES, Place, answer_of, setting_of
 from ail._learn.report import Learned
 from ail._learn.trials import FOR_NO_USER, UNKNOWN, Asked, Supplier, Trial, each_of, meant_by
 from ail._learn.tutor import Tutor
@@ -197,7 +197,15 @@ async def _examples(
         if trial.ended_in(label):
             found.append(trial.asked)
         elif (last := trial.returned()) and (meant := meant_by(last, label)):
-            found.append([replace(last, answer=meant[0])])
+            found.append([replace(last, answer=_fitting(last, meant[0]))])
         else:
             found.append([])
     return found
+
+
+def _fitting(asked: Asked, answer: Any) -> Any:
+    try:
+        answer_of(asked.query, answer)
+    except UnreadableError as error:
+        raise ConfigError(f"The label {answer!r} does not fit what is asked: {error}") from None
+    return answer
