@@ -298,6 +298,26 @@ async def test_a_stream_may_outlast_the_timeout_but_not_fall_silent(server):
 
 
 @both
+async def test_the_agents_of_a_factory_are_closed(server):
+    closed, made = threading.Event(), []
+
+    def reply(handler):
+        handler.wfile.write(raw())
+        handler.rfile.read(1)
+        closed.set()
+
+    def make():
+        made.append(OpenAIAgent("m", server.url, KEY))  # held, so that no finaliser closes it
+        return made[-1]
+
+    server.replies.append(reply)
+    await ail.AsyncRuntime(agent_factory=make).ask("x")
+    for _ in range(1000):
+        await anyio.sleep(0 if closed.is_set() else 0.01)
+    assert closed.is_set()
+
+
+@both
 async def test_leaving_a_silent_stream_closes_its_connection(any_client):
     server, make = any_client
     closed = threading.Event()

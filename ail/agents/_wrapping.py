@@ -95,6 +95,8 @@ class FactoryAgent(StreamingAgent):
             return await respond(agent, request, emit)
         finally:
             self._learn(request.model, agent._features_for(request.model))
+            if agent._drivable:  # a built-in one, whose connections nothing else will close
+                await agent.aclose()
 
 
 class _FreshAgent(PlainAgent):
