@@ -207,7 +207,9 @@ def decode(data: Any) -> Any:
     if "details" in data:
         return Question.from_dict(Question(*value)._asdict() | decode(data["details"]))
     if hasattr(kind, "_fields"):
-        return kind._make(decode(value))
+        # It may have gained fields since it was stored.
+        added = map(kind._field_defaults.__getitem__, kind._fields[len(value) :])
+        return kind._make([*decode(value), *added])
     return with_zones(_adapter(kind).validate_json(json.dumps(value)), data.get("zones"))
 
 
