@@ -63,7 +63,7 @@ async def search_cost(store: str, count: int) -> str:
         (Item(str(n), texts[n]), Vector(f"lookup/{DIMENSIONS}", array("f", vectors[n].tobytes())))
         for n in range(count)
     )
-    ai._engine.memory.shelf.save_many(user, entries)  # one transaction, to set up quickly
+    ai._engine.memory.storage.save_many(user, entries)  # one transaction, to set up quickly
     found = []
 
     def search() -> None:
