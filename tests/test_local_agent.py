@@ -97,7 +97,7 @@ def test_the_hello_example():
 
 def test_the_readmes_example(tmp_path):
     program, expected = example_program(ROOT / "README.md", tmp_path)
-    assert python("", program, timeout=600).splitlines() == expected
+    assert python("", program, cwd=tmp_path, timeout=600).splitlines() == expected
 
 
 def test_a_stream_is_the_same_reply_in_pieces(agent):
