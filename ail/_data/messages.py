@@ -1,6 +1,7 @@
 """What travels between an operation and an agent. All of it is plain, serialisable data."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
@@ -257,6 +258,11 @@ class Reply:
     native: dict[str, Any] | None = None
     checkpoint: Checkpoint | None = field(default=None, repr=False, compare=False)
     from_cache: bool = field(default=False, repr=False, compare=False)
+
+
+def is_label(reply: Reply) -> bool:
+    """Whether its first token is at least as likely to be one of the request's choices as not."""
+    return sum(map(math.exp, reply.logprobs)) >= 0.5
 
 
 def request_to_data(request: Request) -> dict[str, Any]:

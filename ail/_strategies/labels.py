@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from ail._data.errors import UnreadableError
-from ail._data.messages import Reply
+from ail._data.messages import Reply, is_label
 from ail._data.wording import say
 from ail._operations.base import OperationContext
 from ail._operations.decision import Reader, YesOrNo, reading
@@ -53,8 +53,7 @@ async def weigh_labels(
     context: OperationContext, frame: str, labels: Sequence[str], **options: Any
 ) -> Labels:
     reply = await context.send(context.request(frame, choices=tuple(labels), **options))
-    is_label = sum(map(math.exp, reply.logprobs)) >= 0.5
-    return Labels(softmax(reply.logprobs) if is_label else [], reply)
+    return Labels(softmax(reply.logprobs) if is_label(reply) else [], reply)
 
 
 async def weigh_verdict(context: OperationContext, query: YesOrNo) -> Answer[bool] | None:

@@ -1,6 +1,5 @@
 """The agent for OpenAI and for any server that speaks its protocol."""
 
-import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ail._data.errors import ConfigError
-from ail._data.messages import Generation, JSONSchema, Reply, Request
+from ail._data.messages import Generation, JSONSchema, Reply, Request, is_label
 from ail._data.openai_messages import files_after_results
 from ail._data.secrets import protect
 from ail.agents._base import OPTIONS, Emit, Feature
@@ -249,8 +248,8 @@ class OpenAIAgent(HTTPAgent):
             # Servers word this refusal in many ways, so the test is whether a plain request works.
             reply = await self._chat(request, self._payload(request), None)
         if reply.logprobs:
-            is_label = sum(map(math.exp, reply.logprobs)) >= 0.5
-            self._answers_at_once[model] = is_label and self._answers_at_once.get(model, True)
+            has_so_far = self._answers_at_once.get(model, True)
+            self._answers_at_once[model] = has_so_far and is_label(reply)
         elif request.generation.effort or "thinking" not in self._features_for(model):
             self._learn(model, self._features_for(model) - {"logprobs", "scoring"})
         return reply
